@@ -11,7 +11,9 @@ use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder, RowSelection,
 };
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_schema};
-use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaDataReader, RowGroupMetaData};
+use parquet::basic::{ColumnOrder, Type as PhysicalType};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader, RowGroupMetaData};
 
 use super::chunks::Chunks;
 use super::convert::convert;
@@ -46,7 +48,7 @@ impl ParquetFile {
         let file = store.open(path)?;
         let footer = read_footer(file.as_ref(), path)?;
         let metadata = decode(path, || {
-            let metadata = ParquetMetaDataReader::decode_metadata(&footer)?;
+            let metadata = without_false_dictionaries(ParquetMetaDataReader::decode_metadata(&footer)?)?;
             let columns = metadata.file_metadata().schema_descr();
             // Like Spark, go by the Parquet types alone, not by an Arrow schema that a writer left beside them.
             let default = parquet_to_arrow_schema(columns, None)?;
@@ -77,6 +79,10 @@ impl ParquetFile {
     /// INTERVAL, a decimal of over 38 digits) keeps Arrow's type for it, for the caller to refuse or leave out.
     pub fn schema(&self) -> &SchemaRef {
         &self.schema
+    }
+
+    pub(crate) fn has_field_ids(&self) -> bool {
+        self.metadata.parquet_schema().root_schema().get_fields().iter().any(|field| field.get_basic_info().has_id())
     }
 
     pub fn row_groups(&self) -> usize {
@@ -193,7 +199,16 @@ impl ParquetFile {
     fn flat_chunk(&self, row_group: usize, field: &Field) -> Option<&ColumnChunkMetaData> {
         let stored = self.metadata.schema().fields();
         let root = find_stored(stored, field)?;
-        self.top_level_chunk(row_group, root).filter(|_| stored[root].data_type() == field.data_type())
+        let chunk = self.top_level_chunk(row_group, root).filter(|_| stored[root].data_type() == field.data_type())?;
+        // Numbers have always been in one order. Bounds of bytes mean nothing unless the footer names theirs.
+        let is_ordered = match self.metadata.metadata().file_metadata().column_order(self.first_leaves[root]) {
+            ColumnOrder::UNKNOWN => false,
+            ColumnOrder::UNDEFINED => {
+                !matches!(chunk.column_type(), PhysicalType::BYTE_ARRAY | PhysicalType::FIXED_LEN_BYTE_ARRAY)
+            }
+            _ => true,
+        };
+        is_ordered.then_some(chunk)
     }
 
     /// `None` if the column is nested.
@@ -297,6 +312,18 @@ fn read_footer(file: &dyn ReadAt, path: &str) -> Result<Bytes> {
     let start =
         end.checked_sub(length.into()).ok_or_else(|| Error::damaged(path, "its footer is longer than itself"))?;
     file.read_range(start..end)
+}
+
+/// Some writers give a column without a dictionary the offset 0 for one, where the decoder would look for its pages.
+fn without_false_dictionaries(metadata: ParquetMetaData) -> Result<ParquetMetaData, ParquetError> {
+    let mut builder = metadata.into_builder();
+    let mut row_groups = builder.take_row_groups();
+    for column in row_groups.iter_mut().flat_map(RowGroupMetaData::columns_mut) {
+        if column.dictionary_page_offset() == Some(0) {
+            *column = column.clone().into_builder().set_dictionary_page_offset(None).build()?;
+        }
+    }
+    Ok(builder.set_row_groups(row_groups).build())
 }
 
 fn row_starts(row_groups: &[RowGroupMetaData]) -> Option<Vec<u64>> {

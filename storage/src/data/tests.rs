@@ -7,6 +7,7 @@ use arrow_array::*;
 use arrow_schema::{DataType, Field, Schema};
 use parquet::arrow::ArrowWriter;
 use parquet::data_type::{self as physical, Int96};
+use parquet::file::metadata::{ParquetMetaDataReader, ParquetMetaDataWriter};
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::parser::parse_message_type;
 use tempfile::NamedTempFile;
@@ -127,6 +128,41 @@ fn int96_beyond_the_range_of_nanoseconds_and_legacy_lists_are_read() {
     let time = TimestampMicrosecondArray::from(vec![253_402_214_400_000_001]).with_timezone("UTC");
     assert_eq!(batch.column(0).to_data(), time.to_data());
     assert_eq!(batch.column(1).to_data(), int_lists([vec![Some(4), Some(5)]]).to_data());
+}
+
+/// Takes the footer off a file's bytes, and gives it without its length and the magic number.
+fn split_footer(bytes: &mut Vec<u8>) -> Vec<u8> {
+    let trailer = bytes.split_off(bytes.len() - 8);
+    bytes.split_off(bytes.len() - u32::from_le_bytes(*trailer.first_chunk().unwrap()) as usize)
+}
+
+#[test]
+fn dictionary_at_offset_zero_is_none() {
+    let file = foreign(BooleanArray::from(vec![true, false]));
+    let mut bytes = fs::read(file.path()).unwrap();
+    let mut metadata = ParquetMetaDataReader::decode_metadata(&split_footer(&mut bytes)).unwrap().into_builder();
+    let mut row_groups = metadata.take_row_groups();
+    let column = &mut row_groups[0].columns_mut()[0];
+    *column = column.clone().into_builder().set_dictionary_page_offset(Some(0)).build().unwrap();
+    ParquetMetaDataWriter::new(&mut bytes, &metadata.set_row_groups(row_groups).build()).finish().unwrap();
+    fs::write(file.path(), bytes).unwrap();
+    assert_eq!(
+        read_as(&file, "c", &DataType::Boolean).unwrap().to_data(),
+        BooleanArray::from(vec![true, false]).to_data()
+    );
+}
+
+#[test]
+fn bounds_of_text_count_only_in_a_named_order() {
+    let file = foreign(StringArray::from(vec!["a", "é"]));
+    let has_bounds = || open(&file).unwrap().summary(0, &Field::new("c", DataType::Utf8View, true)).max.is_some();
+    assert!(has_bounds());
+    let mut bytes = fs::read(file.path()).unwrap();
+    let footer = split_footer(&mut bytes);
+    // In Thrift, the last field: a list of one `TypeDefinedOrder`. Then the footer's own end.
+    let footer = [footer.strip_suffix(b"\x19\x1c\x1c\0\0\0").unwrap(), b"\0"].concat();
+    fs::write(file.path(), [&bytes[..], &footer, &(footer.len() as u32).to_le_bytes(), b"PAR1"].concat()).unwrap();
+    assert!(!has_bounds());
 }
 
 #[test]

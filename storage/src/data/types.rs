@@ -47,7 +47,7 @@ pub(super) fn find_stored(stored: &Fields, wanted: &Field) -> Option<usize> {
     fn id(field: &Field) -> Option<&String> {
         field.metadata().get(PARQUET_FIELD_ID_META_KEY)
     }
-    if wanted.metadata().contains_key(FOUND_BY_ID) && stored.iter().any(|field| id(field).is_some()) {
+    if wanted.metadata().contains_key(FOUND_BY_ID) {
         return stored.iter().position(|field| id(field) == id(wanted));
     }
     find_field(stored, wanted.name())
