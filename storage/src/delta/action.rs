@@ -162,16 +162,16 @@ impl AddFile {
 /// A file that left the table. A file that gets a new vector is removed with its old one, and added again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct RemoveFile {
+pub(super) struct RemoveFile {
     pub path: Arc<str>,
     pub deletion_timestamp: Option<i64>,
-    pub(super) data_change: bool,
-    pub(super) extended_file_metadata: Option<bool>,
+    pub data_change: bool,
+    pub extended_file_metadata: Option<bool>,
     pub partition_values: Option<TextMap>,
     pub size: Option<u64>,
     /// Only a commit has them, and nothing here reads them.
     #[serde(skip_deserializing, skip_serializing_if = "Option::is_none")]
-    pub(super) tags: Option<TextMap>,
+    pub tags: Option<TextMap>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub deletion_vector: Option<DeletionVector>,
 }
@@ -182,7 +182,7 @@ impl RemoveFile {
     }
 
     /// The file as it stood, to be read.
-    pub(super) fn into_data_file(self) -> AddFile {
+    pub fn into_data_file(self) -> AddFile {
         let bare = AddFile::bare(self.path, self.partition_values.unwrap_or_default(), self.size.unwrap_or(0));
         AddFile { deletion_vector: self.deletion_vector, ..bare }
     }

@@ -163,7 +163,7 @@ impl Snapshot {
         if older.schema_string.is_empty() {
             return Ok(());
         }
-        let (old, new) = (Columns::of(older, root)?, self.columns());
+        let (old, new) = (Columns::of(&self.protocol().without_idle_mapping(older.clone()), root)?, self.columns());
         let renamed = renamed_in_files(
             [old.logical.fields(), old.physical.fields()],
             [new.logical.fields(), new.physical.fields()],

@@ -73,6 +73,11 @@ impl AddFile {
         Some(Cube { id: tag(CUBE_ID)?, keys: tag(CUBE_KEYS)?, is_liquid: self.clustering_provider.is_some() })
     }
 
+    /// Whether another way of clustering has laid it out, whose work the protocol has us leave alone.
+    pub(crate) fn has_foreign_layout(&self) -> bool {
+        self.clustering_provider.as_ref().is_some_and(|provider| provider != PROVIDER)
+    }
+
     pub fn join_cube(&mut self, cube: &Cube) {
         let tags = [(CUBE_ID, &cube.id), (CUBE_KEYS, &cube.keys)];
         self.tags.get_or_insert_default().extend(tags.map(|(name, value)| (name.to_owned(), Some(value.clone()))));

@@ -9,7 +9,7 @@ use serde_json::json;
 use serde_json::value::to_raw_value;
 
 use super::action::Actions;
-use super::log::{Segment, commit_path};
+use super::log::{self, Segment, commit_path};
 use super::manifest::ManifestName;
 use super::properties::Properties;
 use super::purge::Purge;
@@ -70,7 +70,11 @@ impl Proposal {
             // While the outcome is unknown, the files may be the table's.
             self.staging.release(&self.new_files);
             let Some(winner) = put(table, version, &content, &id)? else {
-                return self.committed(table, version, winners, manifest);
+                let new_features = std::mem::take(&mut self.new_features);
+                let snapshot = self.committed(table, version, winners)?;
+                snapshot.remember(manifest);
+                snapshot.remember_mark(log::mark(&content));
+                return Ok(Outcome::Committed { snapshot, new_features });
             };
             self.staging.hold(self.new_files.iter().cloned());
             if self.conflicts_with(&winner, table) {
@@ -126,7 +130,7 @@ impl Proposal {
             || winner.removes.iter().any(|file| ours.contains(&table.identity(&file.path)))
     }
 
-    fn committed(self, table: &Table, version: Version, winners: Vec<Actions>, manifest: Manifest) -> Result<Outcome> {
+    fn committed(self, table: &Table, version: Version, winners: Vec<Actions>) -> Result<Snapshot> {
         let (mut replay, checkpoint) = match &self.base {
             Some(base) => (Replay::resume(table, base.contents().clone()), base.segment().checkpoint.clone()),
             None => (Replay::new(table), None),
@@ -145,9 +149,7 @@ impl Proposal {
             // A checkpoint only saves time, and the commit stands without it.
             segment.checkpoint = checkpoint::write(table, &segment).ok().or(segment.checkpoint);
         }
-        let snapshot = Snapshot::new(table.clone(), segment, contents)?;
-        snapshot.remember(manifest);
-        Ok(Outcome::Committed { snapshot, new_features: self.new_features })
+        Snapshot::new(table.clone(), segment, contents)
     }
 }
 

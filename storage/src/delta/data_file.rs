@@ -10,6 +10,7 @@ use arrow_select::take::take;
 use roaring::RoaringTreemap;
 
 use super::columns::Columns;
+use super::schema::Mapping;
 use super::{AddFile, FileRows, Table, feed_fields, partition, vector};
 use crate::data::{ColumnStatistics, PageStatistics, ParquetFile, relabel};
 use crate::{Error, Result};
@@ -31,6 +32,9 @@ impl DataFile {
     pub(super) fn open(table: &Table, file: &AddFile, columns: &Arc<Columns>) -> Result<Self> {
         let path = table.locate(&file.path);
         let parquet = ParquetFile::open(table.store(), &path)?;
+        if columns.mapping == Mapping::Id && !parquet.has_field_ids() {
+            return Err(Error::refused(path, "its table maps columns by id, and it has no field ids"));
+        }
         let deleted = vector::deleted_rows(table, file)?;
         if deleted.max().is_some_and(|last| last >= parquet.rows()) {
             return Err(Error::damaged(path, "its deletion vector names a row that it does not have"));
@@ -128,24 +132,6 @@ impl DataFile {
         batch_rows: usize,
     ) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + use<>> {
         self.read_rows(row_group, columns, &self.live_rows(row_group), batch_rows)
-    }
-
-    /// As [`Self::read`], with each row's position in the file.
-    pub fn read_with_positions(
-        &self,
-        row_group: usize,
-        columns: &[usize],
-        batch_rows: usize,
-    ) -> Result<impl Iterator<Item = Result<(RecordBatch, Vec<u64>)>> + Send + use<>> {
-        let (live, all) = (self.live_rows(row_group), self.positions(row_group));
-        let batches = self.read_rows(row_group, columns, &live, batch_rows)?;
-        let first = all.start;
-        let mut positions = all.filter(move |position| live.value((position - first) as usize));
-        Ok(batches.map(move |batch| {
-            let batch = batch?;
-            let own = positions.by_ref().take(batch.num_rows()).collect();
-            Ok((batch, own))
-        }))
     }
 
     /// As [`Self::read`], of the rows that `rows` has set: some of [`Self::live_rows`].

@@ -8,10 +8,8 @@ use serde_json::{Map, Value, json};
 use super::Table;
 use super::columns::Columns;
 use super::properties::{COLUMN_MAPPING, MAX_COLUMN_ID, Properties};
-use super::schema::{COLUMN_ID, Mapping, PHYSICAL_NAME, primitive};
+use super::schema::{COLUMN_ID, Mapping, PHYSICAL_NAME, TYPE_CHANGES, primitive};
 use crate::data::find_field;
-
-const TYPE_CHANGES: &str = "delta.typeChanges";
 
 /// Whether Delta's type widening lets a column go from `old` to `new`, with its files as they are.
 pub fn widens(old: &DataType, new: &DataType) -> bool {
@@ -108,7 +106,7 @@ impl Heir<'_> {
     fn field(&mut self, new: &mut Value, old: &Value) {
         let mut inherited = Map::new();
         if let Some(last_id) = &mut self.last_id {
-            let id = old["metadata"][COLUMN_ID].as_i64().unwrap_or(*last_id + 1);
+            let id = old["metadata"][COLUMN_ID].as_i64().unwrap_or(last_id.saturating_add(1));
             *last_id = id.max(*last_id);
             // Files that were written before mapping began go by the field's own name.
             let known = old["metadata"][PHYSICAL_NAME].as_str().or(old["name"].as_str());

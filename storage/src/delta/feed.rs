@@ -86,10 +86,6 @@ impl FeedMark {
 }
 
 impl Snapshot {
-    pub fn has_change_feed(&self) -> bool {
-        Properties(self.properties()).has_change_feed()
-    }
-
     /// The feed from the commit `first` through this version. [`Error::NotFound`] if a commit has been cleaned away.
     pub fn change_feed(&self, first: Version) -> Result<Vec<FileRows>> {
         let (mut feed, mut commits) = (Vec::new(), Vec::new());

@@ -1,7 +1,6 @@
 //! When each version was made, by whom and how.
 
 use serde_json::{Map, Value};
-use xxhash_rust::xxh3::xxh3_64;
 
 use super::action::Actions;
 use super::log::{self, commit_path};
@@ -48,7 +47,7 @@ impl Table {
     /// it has been cleaned away.
     pub fn commit_mark(&self, version: Version) -> Result<Option<u64>> {
         match self.store().read(&[commit_path(self, version)]) {
-            Ok(files) => Ok(files.first().map(|commit| xxh3_64(commit))),
+            Ok(files) => Ok(files.first().map(|commit| log::mark(commit))),
             Err(Error::NotFound { .. }) => Ok(None),
             Err(error) => Err(error),
         }

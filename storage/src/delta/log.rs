@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use serde::Deserialize;
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::action::Actions;
 use super::replay::Replay;
@@ -11,6 +12,7 @@ use super::{Table, Version, checkpoint};
 use crate::{Error, Result};
 
 pub(super) const HINT: &str = "_delta_log/_last_checkpoint";
+pub(super) const SIDECARS: &str = "_delta_log/_sidecars";
 const FOLDER: &str = "_delta_log";
 const COMMITS_PER_CALL: usize = 64;
 
@@ -57,11 +59,17 @@ impl Segment {
         Err(Error::refused(table.root(), fault))
     }
 
-    pub fn replay(&self, table: &Table, replay: &mut Replay) -> Result<()> {
+    /// Gives the [`mark`] of its version's commit, unless the checkpoint stands in for that.
+    pub fn replay(&self, table: &Table, replay: &mut Replay) -> Result<Option<u64>> {
         for part in self.checkpoint.iter().flat_map(|checkpoint| &checkpoint.parts) {
             checkpoint::read(table, part, replay)?;
         }
-        read_commits(table, self.commits(), |_, actions| replay.apply(actions))
+        let mut last = None;
+        read_with_text(table, self.commits(), |version, text, actions| {
+            last = (version == self.version).then(|| mark(text));
+            replay.apply(actions);
+        })?;
+        Ok(last)
     }
 
     /// One of its files that holds the version itself.
@@ -77,16 +85,29 @@ impl Segment {
     }
 }
 
+/// What [`Table::commit_mark`] gives for a commit of this text.
+pub(super) fn mark(commit: &[u8]) -> u64 {
+    xxh3_64(commit)
+}
+
 pub(super) fn read_commits(
     table: &Table,
-    mut versions: RangeInclusive<u64>,
+    versions: RangeInclusive<u64>,
     mut visit: impl FnMut(Version, Actions),
+) -> Result<()> {
+    read_with_text(table, versions, |version, _, actions| visit(version, actions))
+}
+
+fn read_with_text(
+    table: &Table,
+    mut versions: RangeInclusive<u64>,
+    mut visit: impl FnMut(Version, &[u8], Actions),
 ) -> Result<()> {
     while !versions.is_empty() {
         let some: Vec<_> = versions.by_ref().take(COMMITS_PER_CALL).map(Version).collect();
         let paths: Vec<_> = some.iter().map(|version| commit_path(table, *version)).collect();
         for ((version, path), text) in some.into_iter().zip(&paths).zip(table.store().read(&paths)?) {
-            visit(version, Actions::from_json(&text).map_err(|reason| Error::damaged(path, reason))?);
+            visit(version, &text, Actions::from_json(&text).map_err(|reason| Error::damaged(path, reason))?);
         }
     }
     Ok(())
@@ -99,8 +120,13 @@ pub(super) fn unbroken_commits(table: &Table) -> Result<Option<RangeInclusive<u6
     Ok((0..=last).rev().take_while(|version| commits.contains(version)).last().map(|first| first..=last))
 }
 
+/// Whether a file of this name is a checkpoint, or a part of one.
+pub(super) fn is_checkpoint(name: &str) -> bool {
+    matches!(classify(name), Some((_, Kind::CheckpointPart { .. })))
+}
+
 pub(super) fn sidecar_path(table: &Table, uri: &str) -> String {
-    table.locate_in(&format!("{FOLDER}/_sidecars"), uri)
+    table.locate_in(SIDECARS, uri)
 }
 
 pub(super) fn commit_path(table: &Table, version: Version) -> String {

@@ -44,7 +44,8 @@ mod value;
 mod vector;
 mod writer;
 
-pub use action::{AddFile, ChangeFile, RemoveFile};
+use action::RemoveFile;
+pub use action::{AddFile, ChangeFile};
 pub use changes::{Changes, Commit, FileRows};
 pub use clustering::{ColumnPath, Cube};
 pub use commit::Outcome;

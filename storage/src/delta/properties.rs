@@ -10,6 +10,8 @@ pub(super) const STATS_COLUMNS: &str = "delta.dataSkippingStatsColumns";
 pub const Z_ORDER_COLUMNS: &str = "pipelines.autoOptimize.zOrderCols";
 const INDEXED_COLUMNS: &str = "delta.dataSkippingNumIndexedCols";
 const CHECKPOINT_INTERVAL: &str = "delta.checkpointInterval";
+const STATS_AS_JSON: &str = "delta.checkpoint.writeStatsAsJson";
+const STATS_AS_STRUCT: &str = "delta.checkpoint.writeStatsAsStruct";
 const FILE_RETENTION: &str = "delta.deletedFileRetentionDuration";
 pub(super) const CHANGE_FEED: &str = "delta.enableChangeDataFeed";
 const LOG_RETENTION: &str = "delta.logRetentionDuration";
@@ -33,8 +35,8 @@ const KNOWN: &[(&str, Values, Effect)] = &[
     (LOG_RETENTION, Values::Interval, Effect::Stored),
     ("delta.checkpointRetentionDuration", Values::Interval, Effect::Stored),
     (LOG_CLEANUP, BOOLEAN, Effect::Stored),
-    ("delta.checkpoint.writeStatsAsJson", BOOLEAN, Effect::Stored),
-    ("delta.checkpoint.writeStatsAsStruct", BOOLEAN, Effect::Stored),
+    (STATS_AS_JSON, BOOLEAN, Effect::Stored),
+    (STATS_AS_STRUCT, BOOLEAN, Effect::Stored),
     ("delta.autoOptimize", BOOLEAN, Effect::Stored),
     ("delta.autoOptimize.optimizeWrite", BOOLEAN, Effect::Stored),
     ("delta.autoOptimize.autoCompact", Values::OneOf(&["true", "false", "auto", "legacy"]), Effect::Stored),
@@ -215,6 +217,14 @@ impl<'a> Properties<'a> {
 
     pub fn checkpoint_interval(self) -> u64 {
         self.get(CHECKPOINT_INTERVAL).and_then(|value| value.parse().ok()).filter(|commits| *commits > 0).unwrap_or(10)
+    }
+
+    pub fn checkpoints_json(self) -> bool {
+        !self.get(STATS_AS_JSON).is_some_and(is_off)
+    }
+
+    pub fn checkpoints_structs(self) -> bool {
+        self.is_true(STATS_AS_STRUCT)
     }
 
     pub fn file_retention_millis(self) -> i64 {

@@ -8,9 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use super::action::Metadata;
 use super::properties::{self, Properties};
-use super::schema::{Mapping, holds};
+use super::schema::{Mapping, PHYSICAL_NAME, holds};
 use crate::data::is_variant;
 
+/// The reader version that implies column mapping.
+const MAPPING_READER: i32 = 2;
 /// From these versions on, features are listed by name.
 const LISTING_READER: i32 = 3;
 const LISTING_WRITER: i32 = 7;
@@ -76,7 +78,24 @@ impl Protocol {
         if !metadata.format.provider.eq_ignore_ascii_case("parquet") {
             return Err(format!("the file format {}", metadata.format.provider));
         }
+        // Writers differ in which names they give the files of such a table.
+        if !self.maps_columns() && Properties(&metadata.configuration).mapping() != Ok(Mapping::None) {
+            return Err(format!("column mapping without the table feature {COLUMN_MAPPING}"));
+        }
         Ok(())
+    }
+
+    /// `metadata` without a mode of column mapping that only its property asks for, which readers must pass over.
+    pub(super) fn without_idle_mapping(&self, mut metadata: Metadata) -> Metadata {
+        if !self.maps_columns() && !metadata.schema_string.contains(PHYSICAL_NAME) {
+            metadata.configuration.retain(|key, _| !key.eq_ignore_ascii_case(properties::COLUMN_MAPPING));
+        }
+        metadata
+    }
+
+    fn maps_columns(&self) -> bool {
+        self.min_reader_version == MAPPING_READER
+            || self.reader_features.iter().flatten().any(|it| it == COLUMN_MAPPING)
     }
 
     /// The error names what we lack. Rules on single columns are the schema's to report.
@@ -106,7 +125,8 @@ impl Protocol {
         match self.writer_list() {
             Some(listed) => listed.iter().map(String::as_str).collect(),
             None => {
-                IMPLIED.iter().filter(|(_, since)| *since <= self.min_writer_version).map(|(name, _)| *name).collect()
+                let implied = IMPLIED.iter().filter(|(_, since)| *since <= self.min_writer_version);
+                implied.map(|(name, _)| *name).filter(|name| *name != COLUMN_MAPPING || self.maps_columns()).collect()
             }
         }
     }

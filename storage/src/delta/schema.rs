@@ -7,11 +7,13 @@ use arrow_schema::{DECIMAL128_MAX_PRECISION, DataType, Field, FieldRef, Fields, 
 use parquet::arrow::PARQUET_FIELD_ID_META_KEY;
 use serde_json::{Value, json};
 
+use super::widens;
 use crate::data::{FOUND_BY_ID, is_variant, list_of, map_of, timestamp, variant};
 use crate::{Error, Result};
 
 pub(super) const COLUMN_ID: &str = "delta.columnMapping.id";
 pub(super) const PHYSICAL_NAME: &str = "delta.columnMapping.physicalName";
+pub(super) const TYPE_CHANGES: &str = "delta.typeChanges";
 const COMMENT: &str = "comment";
 /// A struct costs three levels of JSON, and readers' parsers stop at 128.
 const MOST_NESTING: usize = 32;
@@ -86,6 +88,9 @@ impl Parser<'_> {
                 self.write_rule.get_or_insert_with(|| format!("{rule} (`{name}`)"));
             }
         }
+        for change in field["metadata"][TYPE_CHANGES].as_array().into_iter().flatten() {
+            self.check_type_change(change, name)?;
+        }
         let logical = Field::new(name, self.data_type(&field["type"], name)?, true);
         if self.mapping == Mapping::None {
             return Ok(logical);
@@ -97,6 +102,17 @@ impl Parser<'_> {
         let metadata: HashMap<_, _> =
             by_id.into_iter().chain([(PARQUET_FIELD_ID_META_KEY.to_owned(), id.to_string())]).collect();
         Ok(logical.with_name(physical_name).with_metadata(metadata))
+    }
+
+    /// Spark has also logged changes among CHAR, VARCHAR and STRING, which are none to a reader.
+    fn check_type_change(&self, change: &Value, name: &str) -> Result<()> {
+        let [from, to] = ["fromType", "toType"].map(|end| change[end].as_str().unwrap_or_default());
+        match primitive(from).zip(primitive(to)) {
+            Some((old, new)) if old != new && !old.is_null() && !widens(&old, &new) => {
+                Err(Error::unsupported(self.root, format!("a change of type from {from} to {to} (column `{name}`)")))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn data_type(&mut self, json: &Value, name: &str) -> Result<DataType> {

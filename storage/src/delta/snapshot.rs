@@ -56,7 +56,8 @@ impl Outline {
 }
 
 impl Snapshot {
-    pub(super) fn new(table: Table, segment: Segment, contents: Contents) -> Result<Self> {
+    pub(super) fn new(table: Table, segment: Segment, mut contents: Contents) -> Result<Self> {
+        contents.metadata = contents.protocol.without_idle_mapping(contents.metadata);
         let Contents { protocol, metadata, .. } = &contents;
         protocol.check_readable(metadata).map_err(|feature| Error::unsupported(table.root(), feature))?;
         let columns = Arc::new(Columns::of(metadata, table.root())?);
@@ -219,6 +220,11 @@ impl Snapshot {
 
     pub(super) fn remember(&self, manifest: Manifest) {
         self.0.manifest.get_or_init(|| manifest);
+    }
+
+    /// Spares [`Self::mark`] a read, where the commit has been at hand.
+    pub(super) fn remember_mark(&self, mark: u64) {
+        self.0.mark.get_or_init(|| Some(mark));
     }
 }
 

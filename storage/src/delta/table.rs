@@ -57,8 +57,10 @@ impl Table {
 
     fn replay(&self, segment: Segment) -> Result<Snapshot> {
         let mut replay = Replay::new(self);
-        segment.replay(self, &mut replay)?;
-        Snapshot::new(self.clone(), segment, replay.finish()?)
+        let mark = segment.replay(self, &mut replay)?;
+        let snapshot = Snapshot::new(self.clone(), segment, replay.finish()?)?;
+        mark.into_iter().for_each(|mark| snapshot.remember_mark(mark));
+        Ok(snapshot)
     }
 
     pub(super) fn store(&self) -> &dyn Store {

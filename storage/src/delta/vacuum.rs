@@ -14,7 +14,7 @@ use super::manifest::ManifestName;
 use super::purge::Purge;
 use super::replay::Replay;
 use super::transaction::check_writable;
-use super::{DeletionVector, Manifest, Snapshot, Table, Version};
+use super::{DeletionVector, Manifest, Snapshot, Table, Version, checkpoint};
 use crate::store::FileInfo;
 use crate::{Error, Result};
 
@@ -88,7 +88,25 @@ impl Inventory {
         let mut log: Vec<_> = self.files.iter().filter(is_below).cloned().collect();
         log.sort_by(|a, b| a.path.cmp(&b.path));
         expired.extend(log);
+        expired.extend(self.idle_sidecars(horizon, first_kept)?);
         Ok(expired)
+    }
+
+    /// The sidecars that no checkpoint from `first_kept` on names. Newer ones may be of a checkpoint in the making.
+    fn idle_sidecars(&self, horizon: Horizon, first_kept: Option<Version>) -> Result<Vec<FileInfo>> {
+        let table = self.snapshot.table();
+        let is_old =
+            |file: &&FileInfo| file.modified <= horizon.micros && relative(table, file).starts_with(log::SIDECARS);
+        let mut idle: Vec<_> = self.files.iter().filter(is_old).cloned().collect();
+        for file in &self.files {
+            let is_kept = log_version(table, file).is_some_and(|version| Some(version) >= first_kept);
+            if is_kept && !idle.is_empty() && log::is_checkpoint(last_part(&file.path)) {
+                let named = checkpoint::sidecars(table, &file.path)?;
+                let names: HashSet<_> = named.iter().map(|path| last_part(path)).collect();
+                idle.retain(|sidecar| !names.contains(last_part(&sidecar.path)));
+            }
+        }
+        Ok(idle)
     }
 
     /// Those of `expired` that are behind a fence already.
@@ -189,7 +207,7 @@ impl Needed<'_> {
 
 /// As for Spark, what starts with `_` or `.` is somebody else's, unless it is a partition.
 fn is_tables_folder(path: &str) -> bool {
-    ["_delta_log", "_deltaic", "_dv", "_change_data"].contains(&path)
+    ["_delta_log", log::SIDECARS, "_deltaic", "_dv", "_change_data"].contains(&path)
         || !is_hidden(last_part(path))
         || last_part(path).contains('=')
 }

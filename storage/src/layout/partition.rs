@@ -21,7 +21,7 @@ pub(super) struct Partition<'a> {
     file_bytes: u64,
     /// What may be merged, smallest first.
     units: VecDeque<Unit<'a>>,
-    /// What is large enough already.
+    /// What is large enough already, or not ours to cluster.
     finished: Vec<&'a AddFile>,
     /// Cubes of other keys.
     outdated: Vec<Unit<'a>>,
@@ -39,6 +39,7 @@ struct Unit<'a> {
 impl<'a> Partition<'a> {
     pub fn new(snapshot: &'a Snapshot, files: Vec<&'a AddFile>, keys: &[ColumnPath], file_bytes: u64) -> Self {
         let (is_clustered, mut units, mut cubes) = (!keys.is_empty(), Vec::new(), BTreeMap::<_, Unit>::new());
+        let (foreign, files): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| file.has_foreign_layout());
         for (place, file) in files.into_iter().enumerate() {
             let unit = match file.cube().filter(|_| is_clustered) {
                 Some(cube) => cubes.entry(cube).or_insert_with(|| Unit { is_cube: true, ..Unit::default() }),
@@ -57,7 +58,7 @@ impl<'a> Partition<'a> {
         };
         let (finished, mut units): (Vec<_>, Vec<_>) = units.into_iter().partition(is_finished);
         units.sort_by_key(|unit| unit.bytes);
-        let finished = finished.iter().flat_map(Unit::files).collect();
+        let finished = finished.iter().flat_map(Unit::files).chain(foreign).collect();
         Self { snapshot, is_clustered, file_bytes, units: units.into(), finished, outdated }
     }
 

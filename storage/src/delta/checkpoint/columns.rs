@@ -54,18 +54,21 @@ pub(super) fn domains(rows: &[&Domain]) -> ArrayRef {
     ])
 }
 
-pub(super) fn adds(rows: &[&AddFile]) -> ArrayRef {
-    record([
+/// `has_text` is whether statistics are there as JSON. `more` are members that have a row for each of `rows`.
+pub(super) fn adds(rows: &[&AddFile], has_text: bool, more: Vec<(&str, ArrayRef)>) -> ArrayRef {
+    let mut members = vec![
         ("path", texts(rows, |row| Some(&row.path))),
         ("partitionValues", maps(rows, |row| Some(nullable_entries(&row.partition_values)))),
         ("size", longs(rows, |row| Some(row.size.cast_signed()))),
         ("modificationTime", longs(rows, |row| Some(row.modification_time))),
         ("dataChange", flags(rows, |_| Some(false))),
-        ("stats", texts(rows, |row| row.stats.as_deref())),
         ("tags", maps(rows, |row| row.tags.as_ref().map(nullable_entries))),
         ("clusteringProvider", texts(rows, |row| row.clustering_provider.as_deref())),
         ("deletionVector", vectors(&Vec::from_iter(rows.iter().map(|row| row.deletion_vector.as_ref())))),
-    ])
+    ];
+    members.extend(has_text.then(|| ("stats", texts(rows, |row| row.stats.as_deref()))));
+    members.extend(more);
+    nullable_record(members, None)
 }
 
 pub(super) fn removes(rows: &[&RemoveFile]) -> ArrayRef {
@@ -81,7 +84,7 @@ pub(super) fn removes(rows: &[&RemoveFile]) -> ArrayRef {
 }
 
 fn vectors(rows: &[Option<&DeletionVector>]) -> ArrayRef {
-    let fields = [
+    let fields = vec![
         ("storageType", texts(rows, |row| Some(&row?.storage_type))),
         ("pathOrInlineDv", texts(rows, |row| Some(&row?.path_or_inline_dv))),
         ("offset", ints(rows, |row| row?.offset.map(u32::cast_signed))),
@@ -92,12 +95,12 @@ fn vectors(rows: &[Option<&DeletionVector>]) -> ArrayRef {
 }
 
 fn record<const N: usize>(fields: [(&str, ArrayRef); N]) -> ArrayRef {
-    nullable_record(fields, None)
+    nullable_record(fields.into(), None)
 }
 
-fn nullable_record<const N: usize>(fields: [(&str, ArrayRef); N], nulls: Option<NullBuffer>) -> ArrayRef {
+pub(super) fn nullable_record(fields: Vec<(&str, ArrayRef)>, nulls: Option<NullBuffer>) -> ArrayRef {
     let described = fields.iter().map(|(name, values)| Field::new(*name, values.data_type().clone(), true)).collect();
-    Arc::new(StructArray::new(described, fields.map(|(_, values)| values).into(), nulls))
+    Arc::new(StructArray::new(described, fields.into_iter().map(|(_, values)| values).collect(), nulls))
 }
 
 fn texts<'a, T: Copy>(rows: &[T], get: impl Fn(T) -> Option<&'a str>) -> ArrayRef {

@@ -6,7 +6,7 @@ mod parsed;
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, RecordBatch, StructArray, new_null_array};
+use arrow_array::{Array, ArrayRef, RecordBatch, StructArray, new_null_array};
 use arrow_schema::{DataType, Field, FieldRef, Schema, SchemaRef};
 use parquet::errors::ParquetError;
 use serde::Deserialize;
@@ -14,11 +14,12 @@ use serde_json::json;
 
 use self::cell::Cell;
 use super::action::{Actions, Line, Sidecar};
+use super::columns::Columns;
 use super::log::{self, Checkpoint, Segment};
 use super::properties::Properties;
 use super::purge::Purge;
 use super::replay::{Contents, Replay};
-use super::{RemoveFile, Table};
+use super::{AddFile, RemoveFile, Table};
 use crate::data::{Encoder, ParquetFile};
 use crate::store::Put;
 use crate::{Error, Result};
@@ -45,8 +46,8 @@ fn read_parquet(table: &Table, path: &str, replay: &mut Replay) -> Result<Vec<Si
     // Damage that still decodes would hide files from a query, and then hand them to `vacuum`.
     file.check_seal()?;
     let skips_removes = !replay.keeps_tombstones();
-    let sidecar = Field::new_struct("sidecar", vec![Field::new("path", DataType::Utf8View, true)], true);
-    let mut wanted = [&schema().fields()[..], &[Arc::new(sidecar)]].concat();
+    let plain = schema(&columns::adds(&[], true, Vec::new()));
+    let mut wanted = [&plain.fields()[..], &[sidecar_field()]].concat();
     wanted.retain(|kind| !(skips_removes && kind.name() == "remove"));
     let mut sidecars = Vec::new();
     for row_group in 0..file.row_groups() {
@@ -78,6 +79,28 @@ fn read_parquet(table: &Table, path: &str, replay: &mut Replay) -> Result<Vec<Si
     Ok(sidecars)
 }
 
+/// The paths of the sidecars that one part of a checkpoint names.
+pub(super) fn sidecars(table: &Table, path: &str) -> Result<Vec<String>> {
+    let mut actions = Actions::default();
+    if path.ends_with(".json") {
+        actions = Actions::from_json(&table.read_file(path)?).map_err(|reason| Error::damaged(path, reason))?;
+    } else {
+        let (file, wanted) = (ParquetFile::open(table.store(), path)?, Arc::new(Schema::new([sidecar_field()])));
+        for row_group in 0..file.row_groups() {
+            for batch in file.read(row_group, &wanted, BATCH_ROWS)? {
+                for cell in Cell::rows(&StructArray::from(batch?)) {
+                    actions.push(Line::deserialize(cell).map_err(|error| Error::damaged(path, error))?);
+                }
+            }
+        }
+    }
+    Ok(actions.sidecars.iter().map(|sidecar| log::sidecar_path(table, &sidecar.path)).collect())
+}
+
+fn sidecar_field() -> FieldRef {
+    Arc::new(Field::new_struct("sidecar", vec![Field::new("path", DataType::Utf8View, true)], true))
+}
+
 /// Both counts must agree, as some old writers leave the NULLs of a struct out of its fields' counts.
 fn holds_only_removes(file: &ParquetFile, row_group: usize) -> bool {
     let positions = file.positions(row_group);
@@ -99,7 +122,8 @@ pub(super) fn write(table: &Table, segment: &Segment) -> Result<Checkpoint> {
     let tombstones: Vec<_> = tombstones.filter(stays).collect();
 
     let path = log::checkpoint_path(table, segment.version);
-    let (bytes, size) = encode(&contents, &tombstones).map_err(|error| Error::encoding(&path, error))?;
+    let adds = adds(table, &contents)?;
+    let (bytes, size) = encode(&contents, &adds, &tombstones).map_err(|error| Error::encoding(&path, error))?;
     if table.store().put_if_absent(&path, bytes.into())? == Put::Created {
         let hint = json!({ "version": segment.version, "size": size });
         table.store().replace(&table.path(log::HINT), hint.to_string().into())?;
@@ -107,9 +131,21 @@ pub(super) fn write(table: &Table, segment: &Segment) -> Result<Checkpoint> {
     Ok(Checkpoint { version: segment.version, parts: vec![path] })
 }
 
+/// The column `add`, with statistics in the forms that the table asks for. They are never left out altogether.
+fn adds(table: &Table, contents: &Contents) -> Result<ArrayRef> {
+    let Contents { protocol, metadata, files, .. } = contents;
+    let (properties, rows) = (Properties(&metadata.configuration), Vec::<&AddFile>::from_iter(files));
+    if !properties.checkpoints_structs() {
+        return Ok(columns::adds(&rows, true, Vec::new()));
+    }
+    let named = Columns::of(&protocol.without_idle_mapping(metadata.clone()), table.root())?;
+    let structs = parsed::members(files, &named).map_err(|reason| Error::damaged(table.root(), reason))?;
+    Ok(columns::adds(&rows, properties.checkpoints_json(), structs))
+}
+
 /// The file, and the number of its actions.
-fn encode(contents: &Contents, tombstones: &[RemoveFile]) -> Result<(Vec<u8>, i64), ParquetError> {
-    let schema = schema();
+fn encode(contents: &Contents, adds: &ArrayRef, tombstones: &[RemoveFile]) -> Result<(Vec<u8>, i64), ParquetError> {
+    let schema = schema(adds);
     let batch = |kind: &str, actions: ArrayRef| {
         let column = |field: &Field| {
             if field.name() == kind { actions.clone() } else { new_null_array(field.data_type(), actions.len()) }
@@ -121,8 +157,8 @@ fn encode(contents: &Contents, tombstones: &[RemoveFile]) -> Result<(Vec<u8>, i6
     encoder.write(&batch("metaData", columns::metadata(&[&contents.metadata]))?)?;
     encoder.write(&batch("txn", columns::transactions(&Vec::from_iter(contents.transactions.values())))?)?;
     encoder.write(&batch("domainMetadata", columns::domains(&Vec::from_iter(contents.domains.values())))?)?;
-    for files in contents.files.chunks(BATCH_ROWS) {
-        encoder.write(&batch("add", columns::adds(&Vec::from_iter(files)))?)?;
+    for first in (0..adds.len()).step_by(BATCH_ROWS) {
+        encoder.write(&batch("add", adds.slice(first, BATCH_ROWS.min(adds.len() - first)))?)?;
     }
     // In row groups of their own, tombstones are not decoded by a reader.
     encoder.end_row_group()?;
@@ -133,14 +169,14 @@ fn encode(contents: &Contents, tombstones: &[RemoveFile]) -> Result<(Vec<u8>, i6
     Ok((written.out, written.row_groups.iter().map(|group| group.num_rows()).sum()))
 }
 
-fn schema() -> SchemaRef {
+fn schema(adds: &ArrayRef) -> SchemaRef {
     let kinds = [
         ("txn", columns::transactions(&[])),
-        ("add", columns::adds(&[])),
+        ("add", adds.clone()),
         ("remove", columns::removes(&[])),
         ("metaData", columns::metadata(&[])),
         ("protocol", columns::protocols(&[])),
         ("domainMetadata", columns::domains(&[])),
     ];
-    Arc::new(Schema::new(kinds.map(|(name, none)| Field::new(name, none.data_type().clone(), true)).to_vec()))
+    Arc::new(Schema::new(kinds.map(|(name, rows)| Field::new(name, rows.data_type().clone(), true)).to_vec()))
 }

@@ -293,3 +293,122 @@ fn clustering_keys_may_be_plain_names_and_a_removed_file_keeps_its_tags() {
     commit(transaction);
     assert_eq!(scratch.logged(1, "remove")[0]["tags"], json!({"theirs": "1"}));
 }
+
+fn mapped_id(physical_name: &str) -> Value {
+    let mut field = column("id", "long");
+    field["metadata"] = json!({"delta.columnMapping.id": 1, "delta.columnMapping.physicalName": physical_name});
+    field
+}
+
+#[test]
+fn mapping_counts_only_where_the_protocol_has_it() {
+    let (scratch, mode) = (Scratch::new(), json!({"delta.columnMapping.mode": "name"}));
+    write_parquet(&scratch, "a.parquet", &id_batch(0..2));
+    for protocol in [versions(1, 2), versions(1, 5), features(&[], &["columnMapping"])] {
+        scratch.commit_foreign(0, &[protocol.clone(), metadata(&[mapped_id("c1")], &[], mode.clone())]);
+        assert_fails(scratch.table.snapshot(), "column mapping without the table feature");
+        scratch.commit_foreign(0, &[protocol, id_metadata(mode.clone()), add("a.parquet")]);
+        assert_eq!(scratch.ids(), [0, 1]);
+        assert_eq!(scratch.snapshot().commits_from(Version(0)).unwrap()[0].added.len(), 1);
+    }
+    scratch.commit_foreign(0, &[versions(1, 5), id_metadata(mode), add("a.parquet")]);
+    assert_eq!(commit(scratch.begin()).protocol().min_reader_version, 1);
+    let mapped = commit(scratch.define(id_definition(&[("delta.columnMapping.mode", "name")])).unwrap());
+    assert_eq!(mapped.protocol().reader_features, Some(vec!["columnMapping".to_owned()]));
+    assert_eq!(scratch.ids(), [0, 1]);
+}
+
+#[test]
+fn file_without_ids_is_refused_where_columns_go_by_id() {
+    let scratch = Scratch::new();
+    write_parquet(&scratch, "a.parquet", &id_batch(0..2));
+    let metadata = metadata(&[mapped_id("id")], &[], json!({"delta.columnMapping.mode": "id"}));
+    scratch.commit_foreign(0, &[versions(2, 5), metadata, add("a.parquet")]);
+    assert_fails(ids(&scratch.snapshot()), "no field ids");
+}
+
+#[test]
+fn change_of_type_that_is_no_widening_is_refused() {
+    let open = |from: &str, to: &str| {
+        let (scratch, mut field) = (Scratch::new(), column("c", to));
+        field["metadata"] = json!({"delta.typeChanges": [{"fromType": from, "toType": to}]});
+        scratch.commit_foreign(0, &[features(&["typeWidening"], &[]), metadata(&[field], &[], json!({}))]);
+        scratch.table.snapshot()
+    };
+    assert!(open("integer", "double").is_ok() && open("varchar(3)", "string").is_ok());
+    assert_fails(open("long", "double"), "from long to double (column `c`)");
+}
+
+#[test]
+fn checkpoint_has_statistics_in_the_forms_that_the_table_asks_for() {
+    let stats = r#"{"numRecords":3,"minValues":{"s":{"d":-1.50},"t":"1970-01-01T00:00:00.001Z"},"maxValues":{"n":"z"},"nullCount":{"s":{"d":2}},"tightBounds":false}"#;
+    let inner = json!({"type": "struct", "fields": [column("d", "decimal(38,2)")]});
+    let columns = [column("k", "date"), column("s", inner), column("t", "timestamp"), column("n", "string")];
+    for as_json in [true, false] {
+        let (scratch, mut files) = (Scratch::new(), [add("a.parquet"), add("b.parquet")]);
+        files[0]["add"]["stats"] = stats.into();
+        files[0]["add"]["partitionValues"]["k"] = "1970-01-03".into();
+        files[1]["add"]["partitionValues"]["k"] = Value::Null;
+        let properties = json!({
+            "delta.checkpointInterval": "1",
+            "delta.checkpoint.writeStatsAsStruct": "true",
+            "delta.checkpoint.writeStatsAsJson": as_json.to_string(),
+        });
+        scratch.commit_foreign(0, &[[versions(1, 3), metadata(&columns, &["k"], properties)], files].concat());
+        commit(scratch.begin());
+
+        let rows = checkpoint_rows(&scratch);
+        let adds = rows["add"].as_struct().slice(rows.num_rows() - 2, 2);
+        let days = &adds["partitionValues_parsed"].as_struct()["k"];
+        assert_eq!(days.to_data(), Date32Array::from(vec![Some(2), None]).to_data());
+        let least = &adds["stats_parsed"].as_struct()["minValues"].as_struct()["s"].as_struct()["d"];
+        assert_eq!(least.as_primitive::<types::Decimal128Type>().iter().collect::<Vec<_>>(), [Some(-150), None]);
+        assert_eq!(adds.column_by_name("stats").is_some(), as_json);
+        let snapshot = scratch.snapshot();
+        assert_eq!(Vec::from_iter(snapshot.files().iter().map(|file| file.stats.as_deref())), [Some(stats), None]);
+    }
+}
+
+#[test]
+fn sidecars_go_with_the_last_checkpoint_that_names_them() {
+    let scratch = Scratch::new();
+    let definition = [features(&["v2Checkpoint"], &[]), id_metadata(json!({}))];
+    let sidecar = |name: &str| format!("_delta_log/_sidecars/{name}.parquet");
+    let record = |name, values: ArrayRef| Arc::new(StructArray::try_from(vec![(name, values)]).unwrap()) as ArrayRef;
+    let column = |kind, path: &str| {
+        let paths = Arc::new(StringViewArray::from(vec![path]));
+        RecordBatch::try_from_iter([(kind, record("path", paths))]).unwrap()
+    };
+    for name in ["first", "both", "second", "third", "orphan"] {
+        write_parquet(&scratch, &sidecar(name), &column("other", "nothing"));
+    }
+    (0..3).for_each(|version| scratch.commit_foreign(version, &definition));
+    for (version, names) in [(0, ["first", "both"]), (2, ["both", "second"])] {
+        let sidecars = names.map(|name| json!({"sidecar": {"path": format!("{name}.parquet")}}));
+        let text: String = definition.iter().chain(&sidecars).map(|action| format!("{action}\n")).collect();
+        let path = scratch.table.path(&format!("_delta_log/{version:020}.checkpoint.a.json"));
+        scratch.table.write_file(&path, text.as_bytes()).unwrap();
+    }
+    write_parquet(&scratch, &format!("_delta_log/{:020}.checkpoint.b.parquet", 1), &column("sidecar", "third.parquet"));
+    let inventory = Inventory::take(&scratch.table).unwrap().unwrap();
+    let expired = |retention_millis, log| {
+        let mut horizon = inventory.horizon(retention_millis);
+        (horizon.files, horizon.log) = (Version(0), Version(log));
+        let expired = inventory.expired(horizon).unwrap();
+        let names = expired.iter().filter_map(|file| file.path.split_once("_sidecars/")?.1.strip_suffix(".parquet"));
+        Vec::from_iter(std::collections::BTreeSet::from_iter(names)).join(" ")
+    };
+    assert_eq!([expired(0, 0), expired(0, 2), expired(3_600_000, 2)], ["orphan", "first orphan third", ""]);
+}
+
+#[test]
+fn files_of_another_way_of_clustering_are_left_alone() {
+    let scratch = Scratch::new();
+    let keys =
+        json!({"domain": "delta.clustering", "configuration": r#"{"clusteringColumns":["id"]}"#, "removed": false});
+    let (protocol, mut theirs) = (features(&[], &["domainMetadata", "clustering"]), add("theirs"));
+    theirs["add"]["clusteringProvider"] = "other".into();
+    scratch.commit_foreign(0, &[protocol, id_metadata(json!({})), json!({"domainMetadata": keys}), theirs, add("new")]);
+    let rewrites = crate::layout::on_demand(&scratch.snapshot(), crate::layout::Demand { full: true, purge: false });
+    assert_eq!(Vec::from_iter(rewrites.iter().flat_map(|it| it.files()).map(|file| &*file.path)), ["new"]);
+}

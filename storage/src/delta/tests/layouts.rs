@@ -55,13 +55,9 @@ fn scattered_rows_of_many_partitions_land_where_they_were_placed_in_one_file_eac
     let snapshot = commit(transaction);
     assert_eq!((snapshot.files().len(), ids(&snapshot).unwrap().len()), (50, 6000));
     for file in snapshot.files() {
-        for read in snapshot.open(file).unwrap().read_with_positions(0, &[0, 1], 1).unwrap() {
-            let (row, positions) = read.unwrap();
+        for (row, position) in placed_rows(&snapshot.open(file).unwrap(), 0, &[0, 1]) {
             let id = row.column(0).as_primitive::<Int64Type>().value(0) as usize;
-            assert_eq!(
-                (row.columns(), &places[id]),
-                (batch.slice(id, 1).columns(), &(file.path.clone(), positions[0]))
-            );
+            assert_eq!((row.columns(), &places[id]), (batch.slice(id, 1).columns(), &(file.path.clone(), position)));
         }
     }
 }

@@ -146,6 +146,15 @@ fn scan(snapshot: &Snapshot, columns: &[usize]) -> Result<Vec<RecordBatch>> {
     Ok(batches)
 }
 
+/// Each live row of a row group, with its position in the file.
+fn placed_rows(file: &DataFile, row_group: usize, columns: &[usize]) -> Vec<(RecordBatch, u64)> {
+    let (live, first) = (file.live_rows(row_group), file.positions(row_group).start);
+    let batches = file.read(row_group, columns, 5).unwrap().map(Result::unwrap);
+    let rows = Vec::from_iter(batches.flat_map(|batch| (0..batch.num_rows()).map(move |row| batch.slice(row, 1))));
+    assert_eq!(rows.len(), live.count_set_bits());
+    rows.into_iter().zip(live.set_indices().map(|row| first + row as u64)).collect()
+}
+
 /// The first column, in the table's order.
 fn ids(snapshot: &Snapshot) -> Result<Vec<i64>> {
     let batches = scan(snapshot, &[0])?;

@@ -111,12 +111,8 @@ fn rows_by_place(snapshot: &Snapshot) -> Model {
     let columns = Vec::from_iter(0..snapshot.schema().fields().len());
     let mut rows = Model::new();
     for file in snapshot.files() {
-        for read in snapshot.open(file).unwrap().read_with_positions(0, &columns, 5).unwrap() {
-            let (batch, positions) = read.unwrap();
-            assert_eq!(batch.num_rows(), positions.len());
-            for (row, position) in positions.into_iter().enumerate() {
-                assert!(rows.insert((file.path.clone(), position), batch.slice(row, 1)).is_none());
-            }
+        for (row, position) in placed_rows(&snapshot.open(file).unwrap(), 0, &columns) {
+            assert!(rows.insert((file.path.clone(), position), row).is_none());
         }
     }
     rows

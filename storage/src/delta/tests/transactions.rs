@@ -46,9 +46,8 @@ fn positions_count_across_row_groups() {
     let standing = hide(&mut transaction, &scratch.snapshot().files()[1], (0..139_998).filter(|row| *row != 131_072));
     let file = transaction.open(&standing.unwrap()[0]).unwrap();
     assert_eq!(file.read(0, &[0], 4096).unwrap().count(), 0);
-    let positions = file.read_with_positions(1, &[], 4096).unwrap().map(|read| read.unwrap());
-    let positions: Vec<_> = positions.map(|(batch, positions)| (batch.num_rows(), positions)).collect();
-    assert_eq!(positions, [(3, vec![131_072, 139_998, 139_999])]);
+    let positions = Vec::from_iter(placed_rows(&file, 1, &[]).into_iter().map(|(_, position)| position));
+    assert_eq!(positions, [131_072, 139_998, 139_999]);
     assert_eq!(ids(&commit(transaction)).unwrap(), [0, 131_072, 139_998, 139_999]);
 }
 
@@ -113,4 +112,14 @@ fn commits_show_data_changes_only() {
         commits.iter().map(|commit| (commit.version.0, commit.added.len(), commit.removed.len())).collect();
     assert_eq!(counts, [(1, 1, 0), (2, 1, 1), (3, 0, 0)]);
     assert!(scratch.snapshot().commits_after(Version(3)).unwrap().is_empty());
+}
+
+#[test]
+fn mark_is_that_of_the_commit_that_was_read_or_written() {
+    let scratch = Scratch::with_ids(&[], &[0..1, 1..2]);
+    let (written, read) = (commit(scratch.begin()), scratch.snapshot());
+    let mark = scratch.table.commit_mark(Version(2)).unwrap();
+    fs::remove_file(scratch.commit_path(2)).unwrap();
+    assert!(mark.is_some());
+    assert_eq!([written.mark().unwrap(), read.mark().unwrap()], [mark; 2]);
 }
