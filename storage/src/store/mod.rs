@@ -12,6 +12,7 @@ mod routes;
 mod url;
 mod walk;
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::ops::Range;
 use std::sync::Arc;
@@ -56,6 +57,15 @@ pub trait Store: Send + Sync {
     /// The file `path` itself, or every file at any depth below it, in no order. `None` if there is no such path.
     /// Folders whose path from `path` on fails `enter` are passed over.
     fn walk(&self, path: &str, enter: &(dyn Fn(&str) -> bool + Sync)) -> Result<Option<Vec<FileInfo>>>;
+
+    /// The files directly in `folder`, empty ones too, and the names of the folders there.
+    fn entries(&self, folder: &str) -> Result<(Vec<FileInfo>, Vec<String>)> {
+        let mut files = self.walk(folder, &|_| false)?.unwrap_or_default();
+        files.retain(|file| file.path != folder);
+        let mut folders = BTreeSet::from_iter(self.list(folder, "")?);
+        files.iter().filter_map(|file| file.path.rsplit('/').next()).for_each(|name| _ = folders.remove(name));
+        Ok((files, Vec::from_iter(folders)))
+    }
 
     fn info(&self, path: &str) -> Result<FileInfo>;
 

@@ -64,6 +64,10 @@ impl Store for Routes {
         self.of(path)?.walk(path, enter)
     }
 
+    fn entries(&self, folder: &str) -> Result<(Vec<FileInfo>, Vec<String>)> {
+        self.of(folder)?.entries(folder)
+    }
+
     fn info(&self, path: &str) -> Result<FileInfo> {
         self.of(path)?.info(path)
     }

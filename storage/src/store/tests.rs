@@ -58,6 +58,16 @@ fn listing_is_sorted_and_starts_after_a_name() {
 }
 
 #[test]
+fn entries_are_the_files_and_folders_of_one_level() {
+    let (_folder, root, store) = scratch();
+    for name in ["empty", "below/file"] {
+        store.replace(&format!("{root}/{name}"), "".into()).unwrap();
+    }
+    let empty = format!("{root}/empty");
+    assert_eq!(store.entries(&root).unwrap(), (vec![store.info(&empty).unwrap()], vec!["below".to_owned()]));
+}
+
+#[test]
 fn range_of_a_file_that_shrank_is_an_error() {
     let (_folder, root, store) = scratch();
     let path = format!("{root}/file");

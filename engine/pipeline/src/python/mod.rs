@@ -172,26 +172,15 @@ fn locate(project: &Project, written: &str, at: Span) -> Result<String, Diagnost
 /// Each one's name, size and time in milliseconds. A folder's name ends in `/`, and that of `url` itself is empty.
 fn entries(project: &Project, url: &str) -> deltaic_storage::Result<serde_json::Value> {
     let store = &project.environment.store;
-    let entry = |name: &str| match store.info(&format!("{url}/{name}")) {
-        Ok(empty) => Ok((name.to_owned(), 0, empty.modified / 1000)),
-        Err(deltaic_storage::Error::NotFound { .. }) => Ok((format!("{name}/"), 0, 0)),
-        Err(error) => Err(error),
-    };
-    let mut all = std::collections::BTreeMap::new();
-    for file in store.walk(url, &|_| true)?.unwrap_or_default() {
-        let below = file.path.get(url.len() + 1..).unwrap_or_default();
-        match below.split_once('/') {
-            Some((folder, _)) => all.insert(folder.to_owned(), (format!("{folder}/"), 0, 0)),
-            None => all.insert(below.to_owned(), (below.to_owned(), file.size, file.modified / 1000)),
-        };
+    let (mut files, folders) = store.entries(url)?;
+    if files.is_empty() && folders.is_empty() {
+        files = store.walk(url, &|_| false)?.unwrap_or_default();
     }
-    // A walk leaves out what is empty, such as `_SUCCESS`.
-    for name in store.list(url, "")? {
-        if !all.contains_key(&name) {
-            all.insert(name.clone(), entry(&name)?);
-        }
-    }
-    Ok(serde_json::json!(Vec::from_iter(all.into_values())))
+    let name = |path: &str| path.get(url.len() + 1..).unwrap_or_default().to_owned();
+    let files = files.iter().map(|file| (name(&file.path), file.size, file.modified / 1000));
+    let mut all = Vec::from_iter(files.chain(folders.iter().map(|folder| (format!("{folder}/"), 0, 0))));
+    all.sort();
+    Ok(serde_json::json!(all))
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

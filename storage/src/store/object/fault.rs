@@ -64,7 +64,10 @@ impl Fault {
             (ClientError::NotFound { .. }, ..) => Self::Missing,
             // S3's word for two conditional writes at once, of which neither may have won.
             (_, 409, _) if cloud == Cloud::Amazon => Self::Busy(said),
-            (_, 304 | 412, _) | (_, 409, Some("BlobAlreadyExists")) => Self::Taken,
+            // S3 answers `If-Match` with 404 where the object has gone, which the client counts as a failed condition.
+            (ClientError::Precondition { .. }, ..) | (_, 304 | 412, _) | (_, 409, Some("BlobAlreadyExists")) => {
+                Self::Taken
+            }
             (_, 401 | 403, _) => Self::Lasting(format!("{said}; check the keys in the environment, and their rights")),
             (_, 501, _) => Self::Lasting(said),
             (_, 408 | 429 | 500.., _) => Self::Busy(said),

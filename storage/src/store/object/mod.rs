@@ -164,6 +164,17 @@ impl Store for Bucket {
         Ok(Some(objects.iter().filter(is_reached).map(|object| top.describe(object)).collect()))
     }
 
+    fn entries(&self, folder: &str) -> Result<(Vec<FileInfo>, Vec<String>)> {
+        let folder = self.object(folder)?;
+        let options = PaginatedListOptions { delimiter: Some("/".into()), ..PaginatedListOptions::default() };
+        let (pages, prefix) = (folder.ask("list", |folder| folder.list(options))?, folder.prefix());
+        // An object that stands for the folder itself has no name below it.
+        let name = |key: &Path| key.as_ref().strip_prefix(&prefix).map(str::to_owned);
+        let files = pages.iter().flat_map(|page| &page.objects).filter(|object| name(&object.location).is_some());
+        let folders = pages.iter().flat_map(|page| &page.common_prefixes).filter_map(name);
+        Ok((files.map(|object| folder.describe(object)).collect(), folders.collect()))
+    }
+
     fn info(&self, path: &str) -> Result<FileInfo> {
         if let Some(known) = self.ahead.as_ref().and_then(|ahead| ahead.info(path)) {
             return Ok(known);
