@@ -92,6 +92,14 @@ def records_become_rows(project: Project) -> None:
     assert cells(project, f"SELECT timestampType, year(timestamp) > 1970 FROM {read('stamped')}") == [[1, True]]
 
 
+def a_header_key_that_is_no_text_is_named(project: Project) -> None:
+    cluster().create("keys")
+    cluster().send_header_key("keys", b"\xff")
+    said = fails(project, "offset 0 of partition 0", "sql", f"SELECT * FROM {read('keys', includeHeaders=True)}")
+    assert "not UTF-8" in said and "panicked" not in said, said
+    assert cells(project, f"SELECT offset FROM {read('keys')}") == [[0]]
+
+
 def every_codec_is_read(project: Project) -> None:
     kafka, codecs = cluster(), ["none", "gzip", "snappy", "lz4", "zstd"]
     kafka.create("codecs")
@@ -506,6 +514,10 @@ def a_row_chooses_its_topic_and_its_partition(project: Project) -> None:
     project.write('{"topic": "routed", "partition": 2}', "in/1.json")
     project.call(*run)
     assert [(it.partition(), it.value()) for it in kafka.read("routed")] == [(2, None)]
+    # Java's client takes up to 1 MiB.
+    project.write(json.dumps({"topic": "routed", "value": "x" * 1_040_000}), "in/2.json")
+    project.call(*run)
+    assert sorted(len(it) for it in kafka.read("routed")) == [0, 1_040_000]
 
 
 def a_continuous_update_outlasts_its_broker(project: Project) -> None:
@@ -534,6 +546,7 @@ def a_continuous_update_outlasts_its_broker(project: Project) -> None:
 
 CHECKS = [
     records_become_rows,
+    a_header_key_that_is_no_text_is_named,
     every_codec_is_read,
     a_batch_is_read_between_its_bounds,
     a_stream_starts_at_the_end_and_takes_new_partitions_whole,

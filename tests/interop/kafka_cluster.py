@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import socket
+import struct
 import subprocess
 import sys
 import tempfile
@@ -46,6 +48,15 @@ def cluster() -> Cluster:
 def done(futures: dict[Any, Any]) -> None:
     for future in futures.values():
         future.result(PATIENCE_SECONDS)
+
+
+def crc32c(data: bytes) -> int:
+    crc = 0xFFFFFFFF
+    for byte in data:
+        crc ^= byte
+        for _ in range(8):
+            crc = crc >> 1 ^ (0x82F63B78 if crc & 1 else 0)
+    return crc ^ 0xFFFFFFFF
 
 
 class Cluster:
@@ -120,6 +131,21 @@ class Cluster:
         for value in values:
             producer.produce(topic, None if value is None else str(value).encode(), **{"partition": 0, **more})
         assert producer.flush(PATIENCE_SECONDS) == 0
+
+    def send_header_key(self, topic: str, key: bytes) -> None:
+        """A record with only a header, in a Produce request of version 3. No client sends a key that is not UTF-8."""
+        self.producer().list_topics(topic, PATIENCE_SECONDS)
+        # Numbers within a record are zigzag varints: a length is doubled, and 1 stands for NULL.
+        record = bytes([0, 0, 0, 1, 1, 2, 2 * len(key), *key, 1])
+        checked = struct.pack(">hiqqqhiiB", 0, 0, 0, 0, -1, -1, -1, 1, 2 * len(record)) + record
+        batch = struct.pack(">qiibI", 0, len(checked) + 9, -1, 2, crc32c(checked)) + checked
+        request = struct.pack(">hhihhhiih", 0, 3, 1, 0, -1, -1, 30_000, 1, len(topic)) + topic.encode()
+        request += struct.pack(">iii", 1, 0, len(batch)) + batch
+        host, port = self.address.rsplit(":", 1)
+        with socket.create_connection((host, int(port)), PATIENCE_SECONDS) as connection:
+            connection.sendall(struct.pack(">i", len(request)) + request)
+            error = connection.makefile("rb").read(24 + len(topic))[-2:]
+        assert error == bytes(2), error
 
     def read(self, topic: str) -> list[Message]:
         settings = {

@@ -1,4 +1,5 @@
-//! Auto Loader: finding, inferring and decoding files. `kafka` has a tour of its own.
+//! Auto Loader: finding, inferring and decoding files. `kafka` has a tour of its own, and `avro` is also
+//! `from_avro` and `to_avro`.
 //!
 //! The rule throughout: an option that is set means what it means in Spark. Where it is unset and Spark would misread
 //! an ordinary file, we give the clean file's result, or name the cause and the option that settles it.
@@ -27,6 +28,7 @@ mod json;
 mod kafka;
 mod limits;
 mod listing;
+mod lock;
 mod morsel;
 mod names;
 mod notes;

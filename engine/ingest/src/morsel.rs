@@ -65,14 +65,18 @@ pub(crate) fn of_text(
     options: &Options,
     known: Option<&Target>,
 ) -> Vec<Morsel> {
-    let is_large = |file: &&FileInfo| file.size / options.limits.morsel >= 2;
-    let ahead = reading_ahead(store, files.iter().filter(is_large), format, options);
+    let may_be_cut = |file: &FileInfo| {
+        file.size / options.limits.morsel >= 2
+            && options.text.line_separator.is_none()
+            && Compression::of(&file.path).0 == Compression::None
+    };
+    let ahead = reading_ahead(store, files.iter().filter(|file| may_be_cut(file)), format, options);
     let store = ahead.as_deref().unwrap_or(store);
     let slices = |file: &FileInfo| {
-        let count = file.size / options.limits.morsel;
-        if count < 2 || options.text.line_separator.is_some() || Compression::of(&file.path).0 != Compression::None {
+        if !may_be_cut(file) {
             return vec![Slice::Whole];
         }
+        let count = file.size / options.limits.morsel;
         let even: Vec<_> =
             (0..count).map(|slice| share(file.size, slice, count)..share(file.size, slice + 1, count)).collect();
         // A file that cannot be opened stays whole, and reading it says why.
@@ -99,7 +103,8 @@ pub(crate) fn reading_ahead<'a>(
     store.reading_ahead(&mut whole.map(|file| (file.path.clone(), file.size)))
 }
 
-fn share(total: u64, parts: u64, of: u64) -> u64 {
+/// `parts` in `of` of `total`, rounded down. Differences of such shares add up to the total.
+pub(crate) fn share(total: u64, parts: u64, of: u64) -> u64 {
     (u128::from(total) * u128::from(parts) / u128::from(of)) as u64
 }
 

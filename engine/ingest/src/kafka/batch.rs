@@ -1,11 +1,13 @@
 //! A range of offsets in each partition.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::options::Options;
 use super::position::{KafkaPosition, Partition};
 use super::{KafkaScan, KafkaSource};
+use crate::lock::locked;
+use crate::morsel::share;
 use crate::{Error, Result};
 
 /// Each is held in memory until its turn, with a position of its own.
@@ -77,7 +79,7 @@ impl KafkaBatch {
 
     /// Those since it was last asked.
     pub fn take_warnings(&self) -> Vec<String> {
-        std::mem::take(&mut self.losses.warnings.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut locked(&self.losses.warnings))
     }
 
     pub(super) fn ranges(&self) -> impl Iterator<Item = (&Partition, Range<i64>)> {
@@ -87,10 +89,10 @@ impl KafkaBatch {
 
 /// Divides `budget`, which is less than their sum, in proportion to `lengths`.
 fn shares(lengths: &[u64], budget: u64) -> impl Iterator<Item = u64> {
-    let total: u128 = lengths.iter().map(|&length| u128::from(length)).sum();
-    lengths.iter().scan(0, move |sum, &length| {
-        let before = std::mem::replace(sum, *sum + u128::from(length));
-        Some((*sum * u128::from(budget) / total - before * u128::from(budget) / total) as u64)
+    let total = lengths.iter().copied().fold(0, u64::saturating_add);
+    lengths.iter().scan(0_u64, move |sum, &length| {
+        let before = std::mem::replace(sum, sum.saturating_add(length));
+        Some(share(budget, *sum, total) - share(budget, before, total))
     })
 }
 
@@ -115,6 +117,6 @@ impl Losses {
     }
 
     pub fn warn(&self, warning: String) {
-        self.warnings.lock().unwrap_or_else(PoisonError::into_inner).push(warning);
+        locked(&self.warnings).push(warning);
     }
 }

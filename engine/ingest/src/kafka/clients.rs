@@ -2,12 +2,13 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::client::Cluster;
 use super::failure;
 use super::settings::Settings;
 use crate::Result;
+use crate::lock::locked;
 
 pub struct KafkaClients {
     host: Arc<Host>,
@@ -32,7 +33,7 @@ impl KafkaClients {
     }
 
     pub(super) fn cluster(&self, settings: &Settings) -> Arc<Cluster> {
-        let mut clusters = self.clusters.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut clusters = locked(&self.clusters);
         let new = || Arc::new(Cluster::new(settings.clone(), self.host.clone()));
         clusters.entry(settings.clone()).or_insert_with(new).clone()
     }

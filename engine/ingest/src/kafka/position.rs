@@ -67,3 +67,16 @@ impl fmt::Display for Partition {
         write!(f, "partition {} of `{}`", self.number, self.topic)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::{KafkaPosition, Mark, Partition};
+
+    /// No fixture of stored tables can hold one, since writing it takes a broker.
+    #[test]
+    fn position_is_read_as_it_has_been_stored() {
+        let stored = r#"{"marks":[{"partition":{"topic":"a","number":1},"first":2,"next":5,"older":4}],"seen_at":9}"#;
+        let marks = vec![Mark { partition: Partition::new("a", 1), first: 2, next: 5, older: 4 }];
+        assert_eq!(serde_json::from_str(stored).ok(), Some(KafkaPosition { marks, seen_at: 9, forgone: None }));
+    }
+}

@@ -40,9 +40,12 @@ const WITHOUT_EFFECT: [&str; 24] = [
     "ssl.trustmanager.algorithm",
 ];
 
-const RENAMED: [(&str, &str); 8] = [
+/// Java's names and librdkafka's aliases, each with the one name that it has here.
+const RENAMED: [(&str, &str); 10] = [
     ("delivery.timeout.ms", "message.timeout.ms"),
+    ("max.in.flight", "max.in.flight.requests.per.connection"),
     ("max.request.size", "message.max.bytes"),
+    ("message.send.max.retries", "retries"),
     ("metadata.broker.list", "bootstrap.servers"),
     ("request.required.acks", "acks"),
     ("sasl.mechanisms", "sasl.mechanism"),
@@ -67,6 +70,9 @@ const REFUSED: [(&str, &str); 11] = [
     ("fetch.wait.max.ms", "take it out"),
     ("plugin.library.paths", "take it out"),
 ];
+
+/// The client's options that have not been dealt with, by librdkafka's names.
+type ByName<'a> = BTreeMap<String, &'a ReadOption>;
 
 /// It holds passwords, so it is never printed.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -116,22 +122,21 @@ impl Settings {
         if let Some(option) = others.either("serviceCredential", "databricks.serviceCredential") {
             return Err(Diagnostic::unsupported(format!("`{}`", option.name), option.at).with_help(USE_A_PASSWORD));
         }
-        let mut given = Unread(options.iter().map(|option| (own_name(option), option)).collect());
-        let servers = given.take("bootstrap.servers").or(others.take("bootstrapServers"));
+        let mut given: ByName = options.iter().map(|option| (own_name(option), option)).collect();
+        let servers = given.remove("bootstrap.servers").or(others.take("bootstrapServers"));
         let servers =
             servers.map(|option| option.value.trim()).filter(|servers| !servers.is_empty()).ok_or_else(|| {
                 mistake("Kafka needs the option `kafka.bootstrap.servers` or `bootstrapServers`, as in 'host:9092'", at)
             })?;
-        let (entries, key_files) = (BTreeMap::new(), given.key_files()?);
+        let (entries, key_files) = (BTreeMap::new(), take_key_files(&mut given)?);
         let mut settings = Self { servers: servers.to_owned(), entries, key_files };
         settings.log_in(&mut given, at)?;
-        let mut protocols = given.0.iter().filter(|(name, _)| *name == "ssl.enabled.protocols");
-        if let Some((_, option)) = protocols.find(|(_, option)| !option.value.contains("TLSv1.2")) {
+        if let Some(option) = given.get("ssl.enabled.protocols").filter(|option| !option.value.contains("TLSv1.2")) {
             let reason =
                 "`kafka.ssl.enabled.protocols` without TLSv1.2 is not supported; only the broker can rule it out";
             return Err(mistake(reason, option.at));
         }
-        for (name, option) in given.0.into_iter().filter(|(name, _)| !WITHOUT_EFFECT.contains(&name.as_str())) {
+        for (name, option) in given.into_iter().filter(|(name, _)| !WITHOUT_EFFECT.contains(&name.as_str())) {
             settings.set(name, option)?;
         }
         Ok(settings)
@@ -163,9 +168,9 @@ impl Settings {
     }
 
     /// Checks the mechanism, and takes the user and the password out of the JAAS line.
-    fn log_in(&mut self, given: &mut Unread, at: Span) -> Result<(), Diagnostic> {
-        let (line, mechanism) = (given.take("sasl.jaas.config"), given.take("sasl.mechanism"));
-        if !given.0.get("security.protocol").is_some_and(|it| it.value.to_uppercase().contains("SASL")) {
+    fn log_in(&mut self, given: &mut ByName, at: Span) -> Result<(), Diagnostic> {
+        let (line, mechanism) = (given.remove("sasl.jaas.config"), given.remove("sasl.mechanism"));
+        if !given.get("security.protocol").is_some_and(|it| it.value.to_uppercase().contains("SASL")) {
             return Ok(());
         }
         let refusal = |what: String, at| Diagnostic::unsupported(what, at).with_help(USE_A_PASSWORD);
@@ -183,7 +188,7 @@ impl Settings {
                 .with_help(r#"write it as 'PlainLoginModule required username="..." password="...";'"#)
         };
         let Some(line) = line else {
-            let is_given = ["sasl.username", "sasl.password"].iter().all(|name| given.0.contains_key(*name));
+            let is_given = ["sasl.username", "sasl.password"].iter().all(|name| given.contains_key(*name));
             return if is_given { Ok(()) } else { Err(incomplete(at)) };
         };
         let Login { module, mut options } = Login::parse(&line.value).ok_or_else(|| incomplete(line.at))?;
@@ -205,40 +210,26 @@ fn own_name(option: &ReadOption) -> String {
     RENAMED.iter().find(|(java, _)| *java == name).map_or(name, |(_, own)| (*own).to_owned())
 }
 
-/// By librdkafka's names.
-struct Unread<'a>(BTreeMap<String, &'a ReadOption>);
-
-impl<'a> Unread<'a> {
-    fn take(&mut self, name: &str) -> Option<&'a ReadOption> {
-        self.0.remove(name)
-    }
-
-    fn key_files(&mut self) -> Result<Vec<KeyFile>, Diagnostic> {
-        let (authorities, certificate, key) = (Some("ssl.ca.pem"), Some("ssl.certificate.pem"), Some("ssl.key.pem"));
-        let mut files = Vec::new();
-        let mut add = |location: Option<&ReadOption>, fills, password| {
-            files.extend(location.map(|it| KeyFile {
-                option: it.name.clone(),
-                path: it.value.clone(),
-                fills,
-                password,
-            }));
+fn take_key_files(given: &mut ByName) -> Result<Vec<KeyFile>, Diagnostic> {
+    let (authorities, certificate, key) = (Some("ssl.ca.pem"), Some("ssl.certificate.pem"), Some("ssl.key.pem"));
+    let mut files = Vec::new();
+    let mut add = |location: Option<&ReadOption>, fills, password| {
+        files.extend(location.map(|it| KeyFile { option: it.name.clone(), path: it.value.clone(), fills, password }));
+    };
+    for (store, fills) in [("truststore", [authorities, None]), ("keystore", [certificate, key])] {
+        let [location, password, kind] =
+            ["location", "password", "type"].map(|it| given.remove(&format!("ssl.{store}.{it}")));
+        // Java also reads a PKCS12 file under the type JKS, and `keytool` has made no other kind since Java 9.
+        let is_pem = match kind.map(|kind| (kind, kind.value.trim().to_uppercase())) {
+            Some((kind, name)) if !matches!(&*name, "PEM" | "PKCS12" | "JKS") => {
+                return Err(invalid(kind, "PEM or PKCS12"));
+            }
+            kind => kind.is_some_and(|(_, name)| name == "PEM"),
         };
-        for (store, fills) in [("truststore", [authorities, None]), ("keystore", [certificate, key])] {
-            let [location, password, kind] =
-                ["location", "password", "type"].map(|it| self.take(&format!("ssl.{store}.{it}")));
-            // Java also reads a PKCS12 file under the type JKS, and `keytool` has made no other kind since Java 9.
-            let is_pem = match kind.map(|kind| (kind, kind.value.trim().to_uppercase())) {
-                Some((kind, name)) if !matches!(&*name, "PEM" | "PKCS12" | "JKS") => {
-                    return Err(invalid(kind, "PEM or PKCS12"));
-                }
-                kind => kind.is_some_and(|(_, name)| name == "PEM"),
-            };
-            add(location, fills, (!is_pem).then(|| password.map(|it| it.value.clone()).unwrap_or_default()));
-        }
-        for (name, fills) in [("ca", [authorities, None]), ("certificate", [certificate, None]), ("key", [None, key])] {
-            add(self.take(&format!("ssl.{name}.location")), fills, None);
-        }
-        Ok(files)
+        add(location, fills, (!is_pem).then(|| password.map(|it| it.value.clone()).unwrap_or_default()));
     }
+    for (name, fills) in [("ca", [authorities, None]), ("certificate", [certificate, None]), ("key", [None, key])] {
+        add(given.remove(&format!("ssl.{name}.location")), fills, None);
+    }
+    Ok(files)
 }

@@ -6,9 +6,10 @@ use rdkafka::consumer::{BaseConsumer, Consumer as _};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::{Offset, TopicPartitionList};
 
-use super::{Cluster, Listener, locked};
+use super::{Cluster, Listener};
 use crate::Result;
 use crate::kafka::position::{Offsets, Partition};
+use crate::lock::locked;
 
 const DEFAULTS: [(&str, &str); 10] = [
     // The library assigns partitions only to a consumer that has one. It is never joined, and nothing is committed.

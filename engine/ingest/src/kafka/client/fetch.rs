@@ -3,20 +3,21 @@
 //! The last offset of a range need not be a record: it may be compacted, aborted, or a transaction's marker. So a range
 //! also ends at a later record, or where the client reports that it has passed the range and met the partition's end.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
+use deltaic_storage::unless_it_panics;
 use rdkafka::consumer::Consumer as _;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::{BorrowedMessage, Headers};
 use rdkafka::{Message, Timestamp};
 
 use super::consumer::{Consumer, list};
-use super::{Cluster, locked, reason};
+use super::{Cluster, reason};
 use crate::kafka::failure;
 use crate::kafka::position::Partition;
 use crate::kafka::records::{Header, Record, Records};
 use crate::kafka::scan::{Pause, Ranges};
+use crate::lock::locked;
 use crate::{Error, Result};
 
 const MOMENT: Duration = Duration::from_millis(100);
@@ -138,7 +139,7 @@ fn record<'m>(message: &'m BorrowedMessage, has_headers: bool) -> Result<Record<
 /// The bindings panic at a key that is not UTF-8, and have no call that does not.
 fn headers<'m>(message: &'m BorrowedMessage) -> Result<Vec<Header<'m>>> {
     let all = || message.headers().into_iter().flat_map(|all| all.iter()).map(|it| (it.key, it.value)).collect();
-    catch_unwind(AssertUnwindSafe(all)).map_err(|_| {
+    unless_it_panics(all).ok_or_else(|| {
         let (partition, offset) = (Partition::new(message.topic(), message.partition()), message.offset());
         failure(format!("a header's key at offset {offset} of {partition} is not UTF-8; take out `includeHeaders`"))
     })

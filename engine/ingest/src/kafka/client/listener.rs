@@ -8,7 +8,7 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{DeliveryResult, ProducerContext};
 use rdkafka::{ClientContext, Message};
 
-use super::locked;
+use crate::lock::locked;
 
 #[derive(Default)]
 pub(super) struct Listener {

@@ -11,7 +11,7 @@ mod tls;
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use deltaic_sql::{Diagnostic, Span};
@@ -139,8 +139,4 @@ fn reason(error: KafkaError) -> String {
         (_, KafkaError::ClientConfig(_, reason, ..) | KafkaError::ClientCreation(reason)) => reason,
         (_, other) => other.to_string(),
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

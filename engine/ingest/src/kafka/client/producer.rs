@@ -7,14 +7,16 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::{Header, OwnedHeaders};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer as _};
 
-use super::{Cluster, Listener, locked, reason};
+use super::{Cluster, Listener, reason};
 use crate::kafka::failure;
 use crate::kafka::sink::Outgoing;
+use crate::lock::locked;
 use crate::{Error, Result};
 
-const DEFAULTS: [(&str, &str); 4] = [
-    // As Java's, so that a key goes to the same partition.
+const DEFAULTS: [(&str, &str); 5] = [
+    // As Java's, so that a key goes to the same partition, and the same records are too large.
     ("partitioner", "murmur2_random"),
+    ("message.max.bytes", "1048576"),
     ("message.timeout.ms", "30000"),
     ("queue.buffering.max.kbytes", "65536"),
     // How long a topic may take to appear.
