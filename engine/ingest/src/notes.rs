@@ -23,10 +23,12 @@ pub(crate) enum Cause {
     InvalidBytes,
     /// A number of this column has been read as in English, though the file may not be.
     Point(String),
-    /// A number of this inferred column starts with a zero. Told for the first such file only.
+    /// A number starts with a zero, in the inferred column of this name in lower case. Told for the first such file only.
     Zeros(String),
     /// Part of the file was passed over, for this reason.
     Skipped(&'static str),
+    /// Cells go by position under this header, which does not name their columns. Told for the first such file only.
+    OtherNames(String),
     /// Spark reads the file otherwise, unless this option is set. Told for the first such file only.
     UnlikeSpark(&'static str),
 }
@@ -105,7 +107,7 @@ impl Note {
             Cause::Mismatch(..) | Cause::Unmatched | Cause::Point(_) => "value",
             Cause::Corrupt(_) | Cause::Repeated(_) | Cause::RepeatedHeader | Cause::InvalidBytes => "record",
             Cause::Skipped(_) if self.count > 1 => "line",
-            Cause::Skipped(_) | Cause::UnlikeSpark(_) | Cause::Zeros(_) => return warning,
+            Cause::Skipped(_) | Cause::UnlikeSpark(_) | Cause::Zeros(_) | Cause::OtherNames(_) => return warning,
         };
         format!("{warning} ({} {noun}{})", self.count, if self.count == 1 { "" } else { "s" })
     }
@@ -117,9 +119,5 @@ pub(crate) fn misfit(column: &str, wanted: &DataType, value: &str) -> String {
 
 pub(crate) fn lost_zeros(column: &str, value: &str) -> String {
     let remedy = "make it a STRING in `schemaHints` to keep them";
-    format!("{}, so {value} loses its leading zeros; {remedy}", inferred_as_number(column))
-}
-
-pub(crate) fn inferred_as_number(column: &str) -> String {
-    format!("`{column}` is inferred as a number")
+    format!("`{column}` is inferred as a number, so {value} loses its leading zeros; {remedy}")
 }

@@ -2,7 +2,7 @@
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use arrow_array::Array;
 use arrow_select::concat::concat;
@@ -11,11 +11,14 @@ use deltaic_vector::Batch;
 
 use crate::csv::CsvFile;
 use crate::json::JsonFile;
+use crate::lock::locked;
 use crate::morsel::{self, Morsel, Part};
-use crate::notes::{Cause, Note, Notes, inferred_as_number};
+use crate::names::same_name;
+use crate::notes::{Cause, Note, Notes};
 use crate::options::Format;
 use crate::plain::{self, TextFile};
 use crate::rows::Rows;
+use crate::schema::Surprise;
 use crate::target::Target;
 use crate::text::Text;
 use crate::typed::{self, TypedFile};
@@ -29,7 +32,7 @@ pub struct FileScan {
     target: Target,
     morsels: Vec<Morsel>,
     /// What inference had to say about these files.
-    inferred: Vec<String>,
+    surprises: Vec<Surprise>,
     /// By file and slice, so that a morsel that is read twice counts once.
     notes: Mutex<BTreeMap<(usize, u64), Notes>>,
 }
@@ -49,7 +52,7 @@ impl FileScan {
             _ => morsel::of_text(store.as_ref(), files, format, &source.options, Some(&target)),
         };
         Ok(Self {
-            inferred: schema.warnings_about(files),
+            surprises: schema.surprises_in(files).cloned().collect(),
             target,
             files: files.to_vec(),
             notes: Mutex::default(),
@@ -77,7 +80,7 @@ impl FileScan {
     /// One for each file and cause, of the morsels that have been read.
     pub fn warnings(&self) -> Vec<String> {
         let mut merged: BTreeMap<(usize, &Cause), (u64, Note)> = BTreeMap::new();
-        let notes = self.notes.lock().unwrap_or_else(PoisonError::into_inner);
+        let notes = locked(&self.notes);
         for (&(file, slice), notes) in notes.iter() {
             for (cause, note) in &notes.0 {
                 match merged.entry((file, cause)) {
@@ -88,8 +91,8 @@ impl FileScan {
         }
         let mut told = BTreeSet::new();
         merged.retain(|(_, cause), _| match cause {
-            Cause::Zeros(column) if self.inferred.iter().any(|it| it.contains(&inferred_as_number(column))) => false,
-            Cause::Zeros(_) | Cause::UnlikeSpark(_) => told.insert(*cause),
+            Cause::Zeros(column) if self.surprises.iter().any(|it| same_name(&it.column, column)) => false,
+            Cause::Zeros(_) | Cause::OtherNames(_) | Cause::UnlikeSpark(_) => told.insert(*cause),
             _ => true,
         });
         let mut counted = BTreeMap::new();
@@ -102,7 +105,7 @@ impl FileScan {
             }
             note.warning(cause, path)
         };
-        self.inferred.iter().cloned().chain(merged.into_iter().map(warning)).collect()
+        self.surprises.iter().map(|it| it.warning.clone()).chain(merged.into_iter().map(warning)).collect()
     }
 }
 
@@ -232,7 +235,7 @@ impl<'a> Reader<'a> {
 
     fn hand_in_notes(&mut self) {
         if let Some(part) = self.parts.first().filter(|_| !self.rows.notes.0.is_empty()) {
-            let mut all = self.scan.notes.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut all = locked(&self.scan.notes);
             all.insert((part.file, part.slice.start()), std::mem::take(&mut self.rows.notes));
         }
     }

@@ -20,9 +20,16 @@ pub struct FileSchema {
     /// It is that of text or binary files, so it never gains a rescued column.
     #[serde(default, rename = "plain", skip_serializing_if = "std::ops::Not::not")]
     pub(crate) is_plain: bool,
-    /// What inference has to say, by file. The scan that reads the file passes it on.
     #[serde(skip)]
-    pub(crate) warnings: Vec<(String, String)>,
+    pub(crate) surprises: Vec<Surprise>,
+}
+
+/// What inference has to say of a column. The scan that reads the file passes it on.
+#[derive(Clone, Debug)]
+pub(crate) struct Surprise {
+    pub path: String,
+    pub column: String,
+    pub warning: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -42,8 +49,11 @@ impl FileSchema {
 
     /// What inference had to say about these files.
     pub fn warnings_about(&self, files: &[FileInfo]) -> Vec<String> {
-        let own = self.warnings.iter().filter(|(path, _)| files.iter().any(|file| file.path == *path));
-        own.map(|(_, warning)| warning.clone()).collect()
+        self.surprises_in(files).map(|surprise| surprise.warning.clone()).collect()
+    }
+
+    pub(crate) fn surprises_in(&self, files: &[FileInfo]) -> impl Iterator<Item = &Surprise> {
+        self.surprises.iter().filter(|surprise| files.iter().any(|file| file.path == surprise.path))
     }
 
     /// `_metadata`, which a query may name but `*` leaves out. A scan numbers it after the columns.

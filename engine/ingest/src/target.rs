@@ -136,11 +136,6 @@ impl Target {
         }
     }
 
-    /// Whether a value that a wider type would hold counts as a new column.
-    pub fn widens(&self) -> bool {
-        self.options.evolution == Evolution::AddAndWiden && self.options.streaming
-    }
-
     /// The query's batch. `runs` tells which file each stretch of rows is from, and how many rows it has.
     pub fn assemble(&self, decoded: &Decoded, runs: &[(&Origin, usize)]) -> Result<Batch> {
         let run_of_row = || runs.iter().enumerate().flat_map(|(run, (_, rows))| std::iter::repeat_n(run, *rows));

@@ -17,6 +17,9 @@ const FIRST_RECORDS: usize = 20;
 /// So many records of a table's width are no title.
 const ROWS_IN_DOUBT: usize = 3;
 
+/// The header may be a row, or the upper of two.
+pub(super) const DOUBTED: Cause = Cause::Skipped("header");
+
 const OTHER_SEPARATORS: [&str; 3] = [";", "\t", "|"];
 
 /// What the file starts with. The text has been consumed up to the first row of data.
@@ -295,7 +298,7 @@ impl Start<'_, '_> {
             }
             None => return,
         };
-        self.notes.add(Cause::Skipped("header"), *line, || format!("this is taken as the header, though {doubt}"));
+        self.notes.add(DOUBTED, *line, || format!("this is taken as the header, though {doubt}"));
     }
 
     fn take_header(&mut self, header: &Peeked) -> Result<Head> {

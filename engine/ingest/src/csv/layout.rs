@@ -2,10 +2,11 @@
 
 use foldhash::HashMap;
 
-use super::head::Head;
+use super::head::{DOUBTED, Head};
 use super::records::Width;
 use crate::error::excerpt;
 use crate::names::Found;
+use crate::notes::{Cause, Notes};
 use crate::options::Options;
 use crate::target::Target;
 
@@ -13,6 +14,8 @@ pub(super) struct Layout {
     /// One for each cell.
     pub slots: Vec<Slot>,
     pub width: Width,
+    /// Cells go by position though no option says so, under a header that lacks most of the columns' names.
+    is_guessed: bool,
 }
 
 pub(super) struct Slot {
@@ -37,6 +40,7 @@ impl Layout {
         let unknown = |names: Vec<String>| Self {
             width: Width { least: named, most: names.len() },
             slots: names.into_iter().map(|name| Slot { name, goal: Goal::Unknown }).collect(),
+            is_guessed: false,
         };
         let (Some(header), Some(known)) = (&head.header, known) else {
             return Ok(match (known, &head.header) {
@@ -76,6 +80,7 @@ impl Layout {
                         excerpt(&known.data[column].name)
                     ));
                 }
+                layout.is_guessed = 2 * matched < columns.len();
             }
         }
         for (position, slot) in layout.slots.iter_mut().enumerate() {
@@ -85,6 +90,29 @@ impl Layout {
             }
         }
         Ok(layout)
+    }
+
+    /// Tells where the header matches `known` only loosely, or hardly at all.
+    pub fn note_doubts(&self, head: &Head, known: &Target, notes: &mut Notes) {
+        for Slot { name, goal } in &self.slots {
+            if matches!((goal, known.names.find(name)), (Goal::Column(_), Found::OtherCase(_))) {
+                notes.other_case(head.line, name, &known.options);
+            }
+        }
+        let Some(header) = head.header_text.as_deref().map(excerpt) else { return };
+        if !self.slots.iter().any(|slot| matches!(slot.goal, Goal::Column(at) if at < known.first_columns)) {
+            notes.add(Cause::Skipped("strange header"), head.line, || {
+                let doubt = "the file may lack a header, or not belong here";
+                format!("`{header}` is taken as the header, though it names none of the first files' columns; {doubt}")
+            });
+        } else if self.is_guessed && !notes.0.contains_key(&DOUBTED) {
+            notes.add(Cause::OtherNames(header.clone()), head.line, || {
+                format!(
+                    "the header `{header}` lacks most of the names in `schema`, so cells are read by position; \
+                     set `enforceSchema` to true if the file belongs here"
+                )
+            });
+        }
     }
 
     /// The schema gives the order, and the count of cells. Of an inferred one, only the columns named by position.
@@ -97,7 +125,7 @@ impl Layout {
         };
         let slot = |column: usize| Slot { name: known.names.name(column).to_owned(), goal: Goal::Column(column) };
         let slots: Vec<_> = columns.into_iter().filter(|&column| column < known.data.len()).map(slot).collect();
-        Self { width: Width::exactly(slots.len()), slots }
+        Self { width: Width::exactly(slots.len()), slots, is_guessed: false }
     }
 
     /// Exact names first, so that another spelling takes only a column that is left.

@@ -18,7 +18,6 @@ use crate::column::Values;
 use crate::error::excerpt;
 use crate::infer::{Node, Place, Record, Rules};
 use crate::morsel::Slice;
-use crate::names::Found;
 use crate::notes::{Cause, Notes};
 use crate::options::{Format, Options, StrayQuote};
 use crate::rows::Rows;
@@ -69,25 +68,8 @@ impl<'a> CsvFile<'a> {
         let (top, notes) = if own.start == 0 { (own.clone(), notes) } else { (0..file.size(), &mut untold) };
         let (mut records, head) = head::read(Text::open(path, file.clone(), top, options)?, known, notes)?;
         let layout = Layout::new(&head, path, known, options).map_err(|why| records.text.unreadable(head.line, why))?;
-        for Slot { name, goal } in &layout.slots {
-            if matches!(goal, Goal::Column(_))
-                && known.is_some_and(|known| matches!(known.names.find(name), Found::OtherCase(_)))
-            {
-                notes.other_case(head.line, name, options);
-            }
-        }
-        let is_first =
-            |slot: &Slot| matches!(slot.goal, Goal::Column(at) if known.is_some_and(|it| at < it.first_columns));
-        if let Some(header) =
-            head.header_text.as_ref().filter(|_| known.is_some() && !layout.slots.iter().any(is_first))
-        {
-            notes.add(Cause::Skipped("strange header"), head.line, || {
-                let doubt = "the file may lack a header, or not belong here";
-                format!(
-                    "`{}` is taken as the header, though it names none of the first files' columns; {doubt}",
-                    excerpt(header)
-                )
-            });
+        if let Some(known) = known {
+            layout.note_doubts(&head, known, notes);
         }
         if own.start > 0 {
             records.text = Text::open(path, file, own, options)?;
@@ -127,12 +109,12 @@ impl<'a> CsvFile<'a> {
     /// Adds the columns of the header and the types of all well-formed records to `columns`.
     pub fn observe(mut self, columns: &mut Record, place: Place) -> Result<()> {
         let rules = Rules { format: Format::Csv, options: self.records.text.options };
-        let Layout { slots, width } = &self.layout;
+        let Layout { slots, width, .. } = &self.layout;
         let see =
             |slot: &Slot, columns: &mut Record| columns.see(&slot.name, &rules).filter(|_| slot.goal != Goal::Spare);
         let mut positions: Vec<_> = slots[..width.least].iter().map(|slot| see(slot, columns)).collect();
         positions.resize(slots.len(), None);
-        let has_more_to_learn = rules.options.infer_types || width.least < slots.len() || rules.widens();
+        let has_more_to_learn = rules.options.infer_types || width.least < slots.len() || rules.options.widens();
         while let Some(span) = if has_more_to_learn { self.records.read_at(0, *width)? } else { None } {
             let cells = &self.records.cells;
             let place = Place { line: self.records.text.line, ..place };
@@ -262,7 +244,9 @@ impl<'a> CsvFile<'a> {
                     notes.unlike_spark(trimming_option(cell), line, "a value has spaces around it", "true");
                 }
                 if text.len() > 1 && text.starts_with('0') && self.is_inferred(&slot.name) {
-                    notes.add(Cause::Zeros(slot.name.clone()), line, || crate::notes::lost_zeros(&slot.name, text));
+                    notes.add(Cause::Zeros(slot.name.to_lowercase()), line, || {
+                        crate::notes::lost_zeros(&slot.name, text)
+                    });
                 }
             }
             DataType::Float | DataType::Double | DataType::Decimal { .. } => {

@@ -19,7 +19,7 @@ pub(crate) use widen::{decimal_type, widest};
 use crate::names::same_name;
 use crate::options::{Format, Options};
 use crate::origin::folder_values;
-use crate::schema::{SchemaColumn, hint_text};
+use crate::schema::{SchemaColumn, Surprise, hint_text};
 use crate::target::Target;
 use crate::{Error, FileSchema, FileSource, Result, csv, morsel, plain};
 use shape::Rank;
@@ -34,7 +34,7 @@ pub(crate) fn declared(options: &Options, fields: &[Field]) -> FileSchema {
         SchemaColumn { name, data_type, partition }
     };
     let columns = fields.iter().cloned().chain(rescued.map(|name| Field::new(name, DataType::String))).map(column);
-    FileSchema { columns: columns.collect(), hints: Vec::new(), is_plain: false, warnings: Vec::new() }
+    FileSchema { columns: columns.collect(), hints: Vec::new(), is_plain: false, surprises: Vec::new() }
 }
 
 /// The schema of a source that has none yet.
@@ -104,7 +104,7 @@ pub(crate) fn extend(
         |name: &str| known.partition_column(name).is_some() || picked.iter().any(|picked| same_name(picked, name));
     let mut schema = sample.schema(seed, &is_partition)?;
     schema.is_plain = stored.is_plain;
-    schema.warnings.extend(stored.warnings.iter().cloned());
+    schema.surprises.extend(stored.surprises.iter().cloned());
     Ok(schema)
 }
 
@@ -152,23 +152,23 @@ impl Sample<'_> {
         let Rules { format, options } = self.rules;
         let survey = Survey { source: self.source.clone(), seed, known: self.known.cloned() };
         let columns = survey.columns(self.store, if format.is_plain() { &[] } else { self.files }, &self.rules)?;
-        let mut warnings = Vec::new();
-        self.explain(&columns, "", &mut warnings)?;
+        let mut surprises = Vec::new();
+        self.explain(&columns, "", &mut surprises)?;
         let column = |Field { name, data_type }| SchemaColumn { partition: is_partition(&name), name, data_type };
         Ok(FileSchema {
             columns: columns.fields(&self.rules).into_iter().map(column).collect(),
             hints: options.hints.iter().map(hint_text).collect(),
             is_plain: format.is_plain(),
-            warnings,
+            surprises,
         })
     }
 
     /// Adds a warning, with its file, for each inferred type that may surprise.
-    fn explain(&self, record: &Record, parent: &str, warnings: &mut Vec<(String, String)>) -> Result<()> {
+    fn explain(&self, record: &Record, parent: &str, surprises: &mut Vec<Surprise>) -> Result<()> {
         for (name, node) in record.nodes() {
             let (name, node) = (format!("{parent}{name}"), node.innermost());
             let surprise = match &node.shape {
-                Shape::Struct(fields) => self.explain(fields, &format!("{name}."), warnings).map(|()| None)?,
+                Shape::Struct(fields) => self.explain(fields, &format!("{name}."), surprises).map(|()| None)?,
                 _ if node.is_settled => None,
                 Shape::Plain(DataType::String) => node.tally.why_string(&name),
                 _ => node.tally.lost_zeros(&name),
@@ -176,7 +176,8 @@ impl Sample<'_> {
             if let Some((place, message)) = surprise {
                 let path = &self.files[place.file].path;
                 let line = morsel::lines_before(self.store, path, place.slice)? + place.line;
-                warnings.push((path.clone(), format!("{path}, line {line}: {message}")));
+                let warning = format!("{path}, line {line}: {message}");
+                surprises.push(Surprise { path: path.clone(), column: name, warning });
             }
         }
         Ok(())

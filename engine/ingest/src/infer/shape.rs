@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::tally::Tally;
 use super::widen::{widened_for, widest};
 use crate::names::Names;
-use crate::options::{Evolution, Format, Options};
+use crate::options::{Format, Options};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Node {
@@ -109,7 +109,7 @@ impl Node {
         let united = match &self.shape {
             Shape::Unknown => return Some(found),
             Shape::Plain(own) if *own == found => return None,
-            Shape::Plain(own) if self.is_settled => widest(own, &found).filter(|_| rules.widens()),
+            Shape::Plain(own) if self.is_settled => widest(own, &found).filter(|_| rules.options.widens()),
             Shape::Plain(own) => rules.unite(own, &found),
             _ => (!self.is_settled && !rules.format.is_typed()).then_some(DataType::String),
         };
@@ -119,7 +119,7 @@ impl Node {
     /// The type that a settled node widens to for a number that it cannot hold, in the mode that widens.
     pub fn widened_for(&self, number: &str, rules: &Rules) -> Option<DataType> {
         match &self.shape {
-            Shape::Plain(own) if rules.widens() => widened_for(own, number),
+            Shape::Plain(own) if rules.options.widens() => widened_for(own, number),
             _ => None,
         }
     }
@@ -316,10 +316,6 @@ impl Record {
 }
 
 impl Rules<'_> {
-    pub fn widens(&self) -> bool {
-        self.options.evolution == Evolution::AddAndWiden && self.options.streaming
-    }
-
     /// The type for values of two different types. `None` keeps the first, and the other values are rescued.
     fn unite(&self, a: &DataType, b: &DataType) -> Option<DataType> {
         use DataType::{BigInt, Date, Decimal, Double, Int, Timestamp, TimestampNtz};

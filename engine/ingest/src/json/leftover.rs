@@ -55,7 +55,8 @@ impl Leftover {
         let file = &rows.origin().file.path;
         match &self.kind {
             Kind::Mismatch(wanted) => {
-                if target.widens() && type_after(Some(wanted), value, &target.options).as_ref() != Some(wanted) {
+                if target.options.widens() && type_after(Some(wanted), value, &target.options).as_ref() != Some(wanted)
+                {
                     target.meet_new_column(file, &name)?;
                 }
                 rows.mismatch(line, &name, wanted, value);

@@ -251,6 +251,11 @@ impl Options {
             || (self.has_corrupt_column() && same_name(&self.corrupt_name, name))
     }
 
+    /// Whether a value that a wider type would hold counts as a new column.
+    pub fn widens(&self) -> bool {
+        self.evolution == Evolution::AddAndWiden && self.streaming
+    }
+
     pub fn is_case_sensitive(&self) -> bool {
         self.case_sensitive == Some(true)
     }

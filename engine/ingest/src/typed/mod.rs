@@ -107,7 +107,7 @@ impl<'a> TypedFile<'a> {
         let fields = fields.iter().filter(matters).map(|field| engine_field(path, field));
         let fields = fields.collect::<Result<Vec<_>>>()?;
         let matches = Matches::new(&fields, &target.data, &target.names, options)?;
-        if let Some(column) = matches.growth(target.widens()) {
+        if let Some(column) = matches.growth(options.widens()) {
             target.meet_new_column(path, &column)?;
         }
         for (name, matched) in &matches.0 {
