@@ -104,10 +104,12 @@ impl Parser<'_> {
         Ok(logical.with_name(physical_name).with_metadata(metadata))
     }
 
-    /// Spark has also logged changes among CHAR, VARCHAR and STRING, which are none to a reader.
+    /// Beside the protocol's widenings, Spark has logged integers that became shorter decimals, and changes among CHAR,
+    /// VARCHAR and STRING.
     fn check_type_change(&self, change: &Value, name: &str) -> Result<()> {
         let [from, to] = ["fromType", "toType"].map(|end| change[end].as_str().unwrap_or_default());
         match primitive(from).zip(primitive(to)) {
+            Some((old, DataType::Decimal128(..))) if old.is_integer() => Ok(()),
             Some((old, new)) if old != new && !old.is_null() && !widens(&old, &new) => {
                 Err(Error::unsupported(self.root, format!("a change of type from {from} to {to} (column `{name}`)")))
             }

@@ -335,7 +335,9 @@ fn change_of_type_that_is_no_widening_is_refused() {
         scratch.commit_foreign(0, &[features(&["typeWidening"], &[]), metadata(&[field], &[], json!({}))]);
         scratch.table.snapshot()
     };
-    assert!(open("integer", "double").is_ok() && open("varchar(3)", "string").is_ok());
+    for (from, to) in [("integer", "double"), ("byte", "decimal(4,1)"), ("varchar(3)", "string")] {
+        assert!(open(from, to).is_ok(), "{from} to {to}");
+    }
     assert_fails(open("long", "double"), "from long to double (column `c`)");
 }
 
