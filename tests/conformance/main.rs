@@ -1,6 +1,7 @@
 //! End-to-end tests that need only Rust. Each drives the `deltaic` binary as a user would.
 //!
 //! - [`scenario`]: one test for each file of `tests/scenarios/<area>/`, a project and the updates it goes through.
+//! - [`scenario::fixture`]: one test for each storage of `tests/fixtures/`, which an earlier version wrote.
 //! - [`sql`]: one test for each topic file of `tests/sql/`, queries with Spark's answers.
 //! - [`example`]: `examples/retail-cdc` against a model.
 //! - [`commands`]: what the commands print and write.
@@ -48,6 +49,7 @@ type Checked<T = ()> = Result<T, String>;
 fn main() -> ExitCode {
     let cases = env::var_os("DELTAIC_CASES").map_or_else(|| repository().join("tests"), PathBuf::from);
     let mut trials = self_check::trials();
+    trials.extend(scenario::fixture::trials());
     trials.extend(ui::trials());
     trials.extend(
         [example::trials(), commands::trials(), functions::trials(), manual::trials(), projects::trials()]

@@ -1,5 +1,6 @@
 //! A project and the updates that it goes through; `tests/scenarios/README.md` describes the format.
 
+pub mod fixture;
 mod input;
 mod project;
 mod table;
@@ -98,9 +99,13 @@ impl Scenario {
 }
 
 impl Step {
-    fn run(&self, project: &mut Project) -> Checked {
+    fn change_files(&self, project: &mut Project) -> Checked {
         self.remove.iter().try_for_each(|name| project.remove(name))?;
-        project.write(&self.write)?;
+        project.write(&self.write)
+    }
+
+    fn run(&self, project: &mut Project) -> Checked {
+        self.change_files(project)?;
         self.call(project)?;
         for (name, want) in &self.tables.0 {
             want.check(project.table(name)?).map_err(|problem| format!("{name}: {problem}"))?;

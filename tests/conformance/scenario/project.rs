@@ -19,19 +19,24 @@ pub struct Project {
     root: TempDir,
     /// Passed to every command.
     options: Vec<String>,
+    /// Whom the event log names, if not the one who runs the tests.
+    pub user: Option<&'static str>,
     landed: u64,
 }
 
 impl Project {
     pub fn new(options: &[String], conf: &Entries<String>) -> Self {
-        let root = tempfile::tempdir().unwrap();
+        Self::within(tempfile::tempdir().unwrap(), options, conf)
+    }
+
+    pub fn within(root: TempDir, options: &[String], conf: &Entries<String>) -> Self {
         let mut all = vec!["--storage".to_owned(), root.path().join("storage").display().to_string()];
         all.extend_from_slice(options);
         if !conf.0.iter().any(|(key, _)| key == "source") {
             all.extend(["--conf", "source={project}/landing"].map(String::from));
         }
         all.extend(conf.0.iter().flat_map(|(key, value)| ["--conf".to_owned(), format!("{key}={value}")]));
-        Self { root, options: all, landed: 0 }
+        Self { root, options: all, user: None, landed: 0 }
     }
 
     /// Files arrive in the order listed, a second apart.
@@ -53,22 +58,25 @@ impl Project {
     }
 
     pub fn call(&self, command: &str, args: &[String]) -> Checked<Output> {
-        let args = [command, "{project}"].into_iter().chain(args.iter().map(String::as_str));
-        deltaic::call(self.root.path(), &self.with_options(args), "")
+        self.call_with_options([command, "{project}"].into_iter().chain(args.iter().map(String::as_str)))
     }
 
     pub fn sql(&self, sql: &str) -> Checked<Output> {
-        let args = ["sql", "--project", "{project}", "--format", "jsonl", sql];
-        deltaic::call(self.root.path(), &self.with_options(args.into_iter()), "")
+        self.call_with_options(["sql", "--project", "{project}", "--format", "jsonl", sql].into_iter())
     }
 
     pub fn table(&self, name: &str) -> Checked<Option<Table>> {
-        Table::read(&self.root.path().join("storage"), name).map_err(|problem| format!("{name}: {problem}"))
+        Table::read(&self.storage(), name).map_err(|problem| format!("{name}: {problem}"))
     }
 
-    fn with_options<'a>(&'a self, args: impl Iterator<Item = &'a str>) -> Vec<String> {
+    pub fn storage(&self) -> PathBuf {
+        self.root.path().join("storage")
+    }
+
+    fn call_with_options<'a>(&'a self, args: impl Iterator<Item = &'a str>) -> Checked<Output> {
         let folder = self.folder().display().to_string();
-        args.chain(self.options.iter().map(String::as_str)).map(|arg| arg.replace("{project}", &folder)).collect()
+        let args = args.chain(self.options.iter().map(String::as_str)).map(|arg| arg.replace("{project}", &folder));
+        deltaic::run(deltaic::command(self.root.path()).args(args).envs(self.user.map(|user| ("USER", user))), "")
     }
 
     fn folder(&self) -> PathBuf {
