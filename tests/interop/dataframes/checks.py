@@ -340,6 +340,82 @@ def udfs():
     refused("does not fit", lambda: one.select(F.udf(lambda n: "x", "int")("id")))
 
 
+def returning(value, declared, arrow):
+    return one.select(F.udf(lambda _: value, declared, useArrow=arrow)("id"))
+
+
+@check
+def results_of_pickled_udfs():
+    """The values are those of Spark 4.3, but for the last two that fail: it gives Java's name for the object."""
+    day, time, mixed = dt.date(2020, 1, 2), dt.datetime(2020, 1, 2, 3, 4, 5), [1, "a", None, 1.5, True, [2]]
+    for declared, given, stored in [
+        ("boolean", [True, 1, "1"], [True, None, None]),
+        ("tinyint", [1, 300, 2**31], [1, 44, 0]),
+        ("int", [1.9, True, "1", Decimal(1), day, 2**31], [None, None, None, None, None, -(2**31)]),
+        ("bigint", [2**31, 2**63], [2**31, None]),
+        ("float", [1, 1e300], [None, float("inf")]),
+        ("double", [1.9, 1, "1", Decimal(1)], [1.9, None, None, None]),
+        ("decimal(4,1)", [Decimal("1.25"), Decimal("1E+2"), 1, 1.9], [Decimal("1.3"), Decimal(100), None, None]),
+        ("string", [True, 1.9, 1e20, 1e-5, float("nan")], ["true", "1.9", "1.0E20", "1.0E-5", "NaN"]),
+        ("string", [Decimal("1E+2"), mixed], ["1E+2", "[1, a, null, 1.5, true, [2]]"]),
+        ("binary", ["é", bytearray(b"ab"), 1], ["é".encode(), b"ab", None]),
+        ("date", [day, time], [day, day]),
+        ("timestamp", [time, None], [time, None]),
+        ("array<int>", [mixed, (1, 2), b"ab", {1}], [[1, *[None] * 5], [1, 2], [97, 98], None]),
+        ("map<string,int>", [{"a": "x", 1: 2}, [1]], [{"a": None, "1": 2}, None]),
+        ("struct<a:int,b:int>", [{"a": 1}, Row(b=1, a=2), None], [(1, None), (1, 2), None]),
+    ]:
+        pick = F.udf(lambda at: given[at], declared, useArrow=False)  # noqa: B023
+        gives(spark.range(len(given)).select(pick("id")), None, *zip(stored), ordered=True)
+    for value, declared in [
+        (Decimal(12345), "decimal(4,1)"),
+        (1, "date"),
+        (day, "timestamp"),
+        (mixed, "struct<a:int,b:int>"),
+        (pd.Series([1]).sum(), "string"),
+        (day, "string"),
+        (b"ab", "string"),
+    ]:
+        refused("does not fit", functools.partial(returning, value, declared, arrow=False))
+    spark.udf.register("not_whole", lambda _: 1.9, "int")
+    gives(one.selectExpr("not_whole(id)"), None, (None,))
+
+
+@check
+def results_of_arrow_optimized_udfs():
+    for value, declared, stored in [
+        (1.9, "int", 1),
+        ("1", "int", 1),
+        (1, "double", 1.0),
+        (Decimal("1.25"), "decimal(4,1)", Decimal("1.2")),
+        (1, "date", dt.date(1970, 1, 2)),
+    ]:
+        gives(returning(value, declared, arrow=None), None, (stored,))
+    for value, declared in [(True, "int"), (2**31, "int"), (1, "decimal(4,1)"), (1.9, "decimal(4,1)")]:
+        refused("does not fit", functools.partial(returning, value, declared, arrow=None))
+    spark.conf.set(setting := "spark.sql.execution.pythonUDF.pandas.intToDecimalCoercionEnabled", "true")
+    gives(returning(1, "decimal(4,1)", arrow=True), None, (Decimal(1),))
+    spark.conf.unset(setting)
+
+
+@check
+def results_of_vectorized_udfs():
+    @F.pandas_udf("long")
+    def large(ids: pd.Series) -> int:
+        return 2**53 + 1 if ids.iloc[0] == 1 else None
+
+    @F.arrow_udf("int")
+    def not_whole(_: pa.Array) -> float:
+        return 1.9
+
+    gives(people.groupBy("id").agg(large("id")), None, (1, 2**53 + 1), (2, None), (3, None))
+    refused("does not fit", lambda: people.agg(not_whole("id")))
+    refused("does not fit", lambda: one.select(F.pandas_udf(lambda ids: ids + 1.9, "int")("id")))
+    spark.conf.set(setting := "spark.sql.execution.pandas.convertToArrowArraySafely", "false")
+    gives(one.select(F.pandas_udf(lambda ids: ids + 1.9, "int")("id")), None, (1,))
+    spark.conf.unset(setting)
+
+
 @check
 def vectorized_udfs():
     @F.pandas_udf("long")

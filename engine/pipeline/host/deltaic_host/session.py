@@ -19,7 +19,7 @@ from .places import Refused, places, unsupported
 TIME_ZONE = "spark.sql.session.timeZone"
 ANSWERED = ("load", "snapshot", "batch")
 UNLIMITED = str(2**62)
-# Those that the client reads. It is to send all local rows inline, and to leave the places of expressions to us.
+# Those that are read here. The client is to send all local rows inline, and to leave the places of expressions to us.
 DEFAULTS = {
     TIME_ZONE: "UTC",
     "spark.sql.ansi.enabled": "true",
@@ -33,6 +33,7 @@ DEFAULTS = {
     "spark.sql.execution.pandas.structHandlingMode": "legacy",
     "spark.sql.execution.pyspark.binaryAsBytes": "true",
     "spark.sql.execution.pythonUDF.arrow.enabled": "true",
+    "spark.sql.execution.pythonUDF.pandas.intToDecimalCoercionEnabled": "false",
     "spark.sql.execution.pythonUDTF.arrow.enabled": "false",
     "spark.sql.pyspark.inferNestedDictAsStruct.enabled": "false",
     "spark.sql.pyspark.legacy.inferArrayTypeFromFirstElement.enabled": "false",

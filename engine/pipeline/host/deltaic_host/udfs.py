@@ -3,27 +3,26 @@
 An aggregate is given the list of each group's rows. So is `applyInPandas`, which gives back a list of rows for each.
 """
 
+import contextlib
+import decimal
+import functools
 import inspect
 import itertools
 import pickle
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 from pyspark.sql import types as T
-from pyspark.sql.conversion import (
-    ArrowBatchTransformer,
-    ArrowTableToRowsConversion,
-    LocalDataToArrowConversion,
-    PandasToArrowConversion,
-)
+from pyspark.sql.conversion import ArrowBatchTransformer, ArrowTableToRowsConversion
 from pyspark.util import PythonEvalType as Eval
 
 from . import arrow, fingerprints, sql
+from .coercion import Pickled, ThroughArrow, of_one_type
 from .pipe import Json
 from .places import Refused, unsupported
 from .session import session
@@ -49,7 +48,7 @@ class Udf:
     keywords: tuple[str, ...]
     """Of each argument, or empty."""
     is_deterministic: bool
-    time_zone: str
+    coercion: ThroughArrow
     registered: list[str] = field(default_factory=list)
 
     @property
@@ -68,12 +67,16 @@ class Udf:
     def _takes_arrow(self) -> bool:
         return "ARROW" in KINDS[self.kind] and self.kind not in ROW_WISE
 
+    @functools.cached_property
+    def _pickled(self) -> Pickled:
+        return Pickled(lambda what: session.notice(f"the UDF `{self.shown}` gave {what}, as in Spark"))
+
     def for_engine(self) -> Json:
         return {
             "key": self.key,
             "name": self.name,
             "registered": self.registered,
-            "revision": fingerprints.of(self.function, self.kind, self.keywords),
+            "revision": fingerprints.of(self.function, self.kind, self.keywords, astuple(self.coercion)),
             "returns": sql.ddl(self._gives),
             # What a batch map gives for a row may depend on the rows beside it.
             "is_deterministic": self.is_deterministic and self.kind not in BATCH_MAPS,
@@ -112,8 +115,8 @@ class Udf:
     def _columns(self, rows: Any, structs_as_frames: bool = True) -> list[Any]:
         if self._takes_arrow:
             return [arrow.whole(column) for column in rows.columns]
-        schema = arrow.schema_of(rows)
-        return list(ArrowBatchTransformer.to_pandas(rows, self.time_zone, schema, df_for_struct=structs_as_frames))
+        zone, schema = self.coercion.time_zone, arrow.schema_of(rows)
+        return list(ArrowBatchTransformer.to_pandas(rows, zone, schema, df_for_struct=structs_as_frames))
 
     def _frame(self, rows: Any) -> Any:
         return rows if self._takes_arrow else pd.concat(self._columns(rows, structs_as_frames=False), axis=1)
@@ -128,32 +131,25 @@ class Udf:
         """Each on its own: beside another group's NULL, pandas would make a float of an integer."""
         return tuple(column[0] for column in self._columns(row, structs_as_frames=False)) if row.num_columns else ()
 
-    def _from_values(self, values: list[Any]) -> Any:
-        schema = T.StructType([T.StructField("value", self.returns)])
-        try:
-            return LocalDataToArrowConversion.convert([(value,) for value in values], schema, False).column(0)
-        except Exception as error:
-            try:
-                return pa.array(values).cast(arrow.arrow_type(self.returns))
-            except Exception:
-                raise self._misfit(error) from None
+    def _from_values(self, values: list[Any]) -> pa.Array:
+        with self._fitting():
+            return (self._pickled if self.kind == Eval.SQL_BATCHED_UDF else self.coercion).values(values, self.returns)
 
-    def _from_scalars(self, values: list[Any]) -> Any:
-        if self._takes_arrow:
-            return self._from_values([value.as_py() if isinstance(value, pa.Scalar) else value for value in values])
-        return self._column(pd.Series(values))
+    def _from_scalars(self, values: list[Any]) -> pa.ChunkedArray:
+        with self._fitting():
+            if self._takes_arrow:
+                columns = [pa.array([value]) for value in values]
+            else:
+                columns = [pd.Series(run) for run in of_one_type(values)]
+        return pa.chunked_array([self._column(column) for column in columns], arrow.arrow_type(self.returns))
 
     def _column(self, output: Any) -> pa.Array:
         if not isinstance(output, pa.Array | pa.ChunkedArray if self._takes_arrow else pd.Series | pd.DataFrame):
             raise self._misfit(f"it gave a {type(output).__name__}, not a column")
-        schema = T.StructType([T.StructField(self.shown, self.returns)])
-        try:
+        with self._fitting():
             if self._takes_arrow:
                 return arrow.whole(output).cast(arrow.arrow_type(self.returns))
-            options = {"timezone": self.time_zone, "arrow_cast": True, "assign_cols_by_name": True}
-            return PandasToArrowConversion.convert([output], schema, **options).column(0)
-        except Exception as error:
-            raise self._misfit(error) from None
+            return self.coercion.series(output, T.StructField(self.shown, self.returns))
 
     def _table(self, output: Any) -> pa.Array:
         """A function's rows, as structs."""
@@ -171,6 +167,15 @@ class Udf:
     def _lists(groups: list[pa.Array]) -> pa.Array:
         offsets = pa.array(itertools.accumulate(map(len, groups), initial=0), pa.int32())
         return pa.ListArray.from_arrays(offsets, pa.concat_arrays(groups))
+
+    @contextlib.contextmanager
+    def _fitting(self) -> Iterator[None]:
+        try:
+            yield
+        except decimal.InvalidOperation:
+            raise self._misfit("it has too many digits") from None
+        except Exception as error:
+            raise self._misfit(error) from None
 
     def _misfit(self, reason: object) -> Refused:
         detail = f": {reason}" if str(reason) else ""
@@ -198,7 +203,8 @@ def define(message: Any, keywords: tuple[str, ...] = ()) -> Udf:
     command, kind = message.python_udf.command, message.python_udf.eval_type
     if kind not in ROW_WISE | COLUMN_WISE | ITERATING | AGGREGATES | GROUP_MAPS | BATCH_MAPS:
         raise unsupported(f"a UDF of the kind {KINDS.get(kind, kind)}")
-    content = (command, kind, message.deterministic, keywords, zone := session.time_zone)
+    coercion = ThroughArrow.under(session.conf, session.time_zone)
+    content = (command, kind, message.deterministic, keywords, coercion)
     with _defining:
         if content not in _by_content:
             (function, returns), shown = pickle.loads(command), message.function_name
@@ -207,8 +213,9 @@ def define(message: Any, keywords: tuple[str, ...] = ()) -> Udf:
                 kind = Eval.SQL_ARROW_BATCHED_UDF
             _namesakes[shown] += 1
             name = shown if _namesakes[shown] == 1 else f"{shown} {_namesakes[shown]}"
-            by_key.append(Udf(len(by_key), shown, name, function, returns, kind, keywords, message.deterministic, zone))
-            _by_content[content], _untold[by_key[-1]] = by_key[-1], None
+            udf = Udf(len(by_key), shown, name, function, returns, kind, keywords, message.deterministic, coercion)
+            by_key.append(udf)
+            _by_content[content], _untold[udf] = udf, None
         return _by_content[content]
 
 

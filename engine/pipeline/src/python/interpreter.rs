@@ -19,11 +19,12 @@ macro_rules! modules {
 
 /// It is the command line's program, and reads the `MODULES` from the pipe.
 const BOOTSTRAP: &str = include_str!("../../host/bootstrap.py");
-const MODULES: [(&str, &str); 23] = modules![
+const MODULES: [(&str, &str); 24] = modules![
     "actions",
     "api",
     "arrow",
     "client",
+    "coercion",
     "dbutils",
     "declarations",
     "delta_tables",
