@@ -53,6 +53,14 @@ pub(crate) fn fill_in_address(setting: &str) -> Result<String, String> {
     fill_in_with(setting, |scope, key| look_up(scope, key).inspect(|value| hide(value)))
 }
 
+/// For Python to keep out of what it prints. It may come by any secret unseen, in a setting or in the environment.
+pub(crate) fn spellings_of_all() -> BTreeSet<String> {
+    let variables = std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(PREFIX.as_bytes()));
+    let values = variables.filter_map(|(_, value)| value.into_string().ok());
+    let long = values.filter(|value| value.len() >= SHORTEST_FOUND_WITHIN);
+    long.flat_map(|value| Vec::from_iter(spellings::of(&value))).collect()
+}
+
 pub(crate) fn hide(secret: &str) {
     if secret.trim().len() >= SHORTEST_FOUND_WITHIN {
         HIDDEN.write().unwrap_or_else(PoisonError::into_inner).insert(secret.trim().to_owned());

@@ -1,12 +1,10 @@
 """As much of Databricks' `dbutils` as pipelines use."""
 
-import base64
 import os
 import re
 import sys
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
-from urllib.parse import quote, quote_plus
 
 from pyspark.errors import AnalysisException
 
@@ -14,8 +12,8 @@ from .places import Refused, unsupported
 from .session import session
 
 PREFIX = "DELTAIC_SECRET_"
-SHORTEST_UNREAD_SECRET = 6
-_secrets: set[str] = set()
+hidden: set[str] = set()
+"""The engine tells the spellings of every secret but the short ones, which are added as they are read."""
 
 
 class _Utilities:
@@ -124,24 +122,12 @@ class Secrets(_Utilities):
             value = os.environ.get(PREFIX + re.sub("[^A-Za-z0-9]", "_", f"{scope}_{key}").upper())
         if value is None:
             raise Refused(f"there is no secret `{key}` in the scope `{scope}`")
-        _hide(value)
+        hidden.add(value)
         return value
 
 
-def _hide(secret: str) -> None:
-    """In the spellings that the engine hides it in: as it is, in a URL, and anywhere within base64."""
-    _secrets.add(secret)
-    if len(raw := os.fsencode(secret)) < SHORTEST_UNREAD_SECRET:
-        return
-    _secrets.update([quote(raw), quote(raw, safe=""), quote_plus(raw)])
-    for encode in (base64.standard_b64encode, base64.urlsafe_b64encode):
-        _secrets.add(encode(raw).decode())
-        for before, shared in enumerate((0, 2, 3)):
-            _secrets.add(encode(bytes(before) + raw).decode()[shared : (before + len(raw)) * 8 // 6])
-
-
 def redacted(text: str) -> str:
-    for secret in sorted(filter(None, _secrets), key=len, reverse=True):
+    for secret in sorted(filter(None, hidden), key=len, reverse=True):
         text = text.replace(secret, "[REDACTED]")
     return text
 
@@ -151,11 +137,6 @@ class Redacting:
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
-        # Some reach Python through the pipeline's configuration.
-        given = (value for name, value in os.environ.items() if name.startswith(PREFIX))
-        for value in given:
-            if len(value) >= SHORTEST_UNREAD_SECRET:
-                _hide(value)
 
     def write(self, text: str) -> int:
         self._stream.write(redacted(text))

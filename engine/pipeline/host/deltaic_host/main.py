@@ -111,6 +111,7 @@ def _load(head: Json) -> Json:
     session.load, session.is_loading, places.next_file = head, True, head["next_file"]
     session.new_functions, session.ask_about_datasets = udfs.untold, declarations.ask
     session.follow_time_zone()
+    dbutils.hidden.update(head["hidden"])
     places.roots = [Path(folder).resolve() for folder in (head["folder"], head["root_path"]) if folder]
     sources = Sources(head["files"])
     _predefine(sources)

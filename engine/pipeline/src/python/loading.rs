@@ -117,6 +117,7 @@ pub(crate) fn load(sources: &mut Sources, project: &Project, refresh: &Refresh, 
         "root_path": project.spec.python_root(project).map(|root| root.to_string_lossy().into_owned()),
         "is_eager": project.spec.is_sparks,
         "conf": Scope::of(project).conf,
+        "hidden": crate::secrets::spellings_of_all(),
         "unset_secrets": project.spec.unset_secrets,
     });
     let (mut server, mut definitions) = (Server::new(project, &host, Some(refresh)), None);
