@@ -372,12 +372,20 @@ def outside_tables_are_attached_and_sinks_written(site: Site) -> None:
     site.define(
         f"""
 import dlt
+from pyspark.errors import AnalysisException
 dlt.create_sink("out", "delta", {{"path": "{site.url}/out"}})
 dlt.append_flow(target="out", name="orders")(lambda: spark.readStream.table("prod.sales.orders"))
 @dlt.table
 def listed():
     entries = dbutils.fs.ls("/Volumes/in") + dbutils.fs.ls("/Volumes/in/day=1/a.json")
     return spark.createDataFrame([(it.path, it.name, it.size) for it in entries], "path STRING, name STRING, size INT")
+def snapshot(last):
+    try:
+        return spark.read.schema("id INT").json("/Volumes/in/day=%d" % (day := (last or 0) + 1)), day
+    except AnalysisException:
+        return None
+dlt.create_streaming_table("days")
+dlt.create_auto_cdc_from_snapshot_flow("days", snapshot, ["id"])
 """,
         "pipeline.py",
     )
@@ -385,6 +393,7 @@ def listed():
     expect("the sink", rows(DeltaTable(f"{site.url}/out", storage_options=options)), [[1], [2]])
     listed = [["_SUCCESS", "_SUCCESS", 0], ["day=1/", "day=1/", 0], ["day=1/a.json", "a.json", 9]]
     expect("ls", site.sql("SELECT substr(path, 13), name, size FROM listed ORDER BY path"), listed)
+    expect("snapshots", site.sql("SELECT id FROM days"), [[3]])
     respelled = site.url.replace("s3:", "s3a:").replace("abfss:", "abfs:")
     message = site.call("sql", f"DELETE FROM delta.`{respelled}/prod/Sales/Orders`", status=2)
     expect(message, "read-only" in message, True)

@@ -11,6 +11,7 @@ from pyspark.sql import types as T
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from . import arrow, frames, sql
+from .dbutils import is_url
 from .expressions import Proto
 from .frames import Sql, Step, source
 from .places import Refused, unsupported
@@ -90,7 +91,15 @@ def _files(kind: str, path: str, options: dict[str, str], streams: bool) -> Step
 
 def _check_exists(path: str) -> None:
     """A snapshot function may read until this fails. Taken as empty, a missing snapshot would delete all keys."""
-    if not re.search(r"[*?[{]", path) and not Path(session.ask({"path": path})[0]).exists():
+    if re.search(r"[*?[{]", path):
+        files = _function("read_files", [string(path)], {"format": "binaryFile"}, streams=False)
+        first = frames.query(f"SELECT path FROM {source(0)} LIMIT 1", files)
+        exists = arrow.decode(session.ask({"rows": first.for_engine()})[1]).num_rows > 0
+    elif is_url(located := session.ask({"path": path})[0]):
+        exists = bool(session.ask({"entries": located})[0])
+    else:
+        exists = Path(located).exists()
+    if not exists:
         raise AnalysisException(f"there is no {path}", "PATH_NOT_FOUND")
 
 
