@@ -16,6 +16,7 @@ pub fn trials() -> Vec<Trial> {
         so_is_one_that_was_killed_before_it_had_logged_anything,
         a_check_fails_for_a_failed_update_and_a_stale_table,
         an_update_that_cannot_be_planned_is_a_failed_one,
+        counts_describe_the_tables_as_they_stand,
         every_shell_has_completions
     )
 }
@@ -101,6 +102,39 @@ fn an_update_that_cannot_be_planned_is_a_failed_one(project: Sandbox) {
     project.write("landing/1.parquet", "no Parquet");
     project.call(1, &["run"]);
     project.says(1, &["status", "--check"], &["FAILED", "1.parquet"]);
+}
+
+fn counts_describe_the_tables_as_they_stand(project: Sandbox) {
+    let view = |policy| {
+        format!(
+            "CREATE MATERIALIZED VIEW by_{policy} (CONSTRAINT small EXPECT (total < 10) ON VIOLATION DROP ROW,
+               CONSTRAINT even EXPECT (total % 2 = 0), CONSTRAINT known EXPECT (total > 0) ON VIOLATION FAIL UPDATE)
+             REFRESH POLICY {policy} AS SELECT key, sum(n) AS total FROM odd GROUP BY key;"
+        )
+    };
+    let start = "CREATE STREAMING TABLE numbers (CONSTRAINT low EXPECT (n < 9)) AS
+        SELECT * FROM STREAM read_files('landing', format => 'csv', header => false, schema => 'key STRING, n INT');
+        CREATE TEMPORARY VIEW odd (CONSTRAINT odd EXPECT (n % 2 = 1) ON VIOLATION DROP ROW) AS SELECT * FROM numbers;";
+    project.write("pipeline.sql", &[start, &view("incremental"), &view("full")].concat());
+    let has = |of_table: &str, of_views: &str| {
+        let (status, counts) = (status(&project), |rule: &Value| format!("{}/{}", rule["passed"], rule["failed"]));
+        let of = |table: &Value| Vec::from_iter(table["expectations"].as_array().unwrap().iter().map(counts)).join(" ");
+        assert_eq!(Vec::from_iter(status["tables"].as_array().unwrap().iter().map(of)), [of_table, of_views, of_views]);
+        assert_eq!(status["tables"][1]["flows"][0]["rows_dropped"], status["tables"][2]["flows"][0]["rows_dropped"]);
+    };
+    project.write("landing/1.csv", "a,1\nb,9\nb,3\nc,2\n");
+    project.call(0, &["run"]);
+    has("3/1", "1/1 1/1 2/0 3/1");
+    project.write("landing/2.csv", "a,1\nb,1\nd,5\n");
+    project.says(0, &["run"], &["by_incremental incremental"]);
+    has("6/1", "2/1 1/2 3/0 6/1");
+    project.call(0, &["sql", "DELETE FROM numbers WHERE key IN ('b', 'c')"]);
+    project.says(0, &["run"], &["by_incremental incremental"]);
+    has("6/1", "2/0 1/1 2/0 3/0");
+    project.call(0, &["rewind", "--table", "numbers", "--to", "0"]);
+    has("3/1", "1/1 1/1 2/0 3/1");
+    project.call(0, &["run", "--full-refresh-all"]);
+    has("6/1", "2/1 1/2 3/0 6/1");
 }
 
 fn every_shell_has_completions(project: Sandbox) {

@@ -27,6 +27,9 @@ pub(crate) struct TableProgress {
     pub view: Option<ViewProgress>,
     /// Of each flow since the table was made. A full refresh keeps them.
     pub totals: BTreeMap<String, Counts>,
+    /// Those that describe the table as it stands: without what a full refresh, a rewind or a view's refresh has undone.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub current: BTreeMap<String, Counts>,
     /// Oldest first. A full refresh keeps them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub undone: Vec<Undone>,

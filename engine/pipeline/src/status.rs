@@ -52,7 +52,7 @@ pub struct TableStatus {
     pub updated: Option<i64>,
     /// When its flows had last taken in all that their sources held, even if that was nothing.
     pub caught_up: Option<i64>,
-    /// Counts are totals since the table was made.
+    /// For a streaming table, the rows since its last full refresh. For a materialized view, those of its query now.
     pub expectations: Vec<ExpectationReport>,
     pub flows: Vec<FlowStanding>,
 }
@@ -162,11 +162,12 @@ impl TableStatus {
         let keyspaces = table.manifest()?.into_iter().flat_map(|manifest| manifest.state.values());
         self.state_bytes = keyspaces.map(Keyspace::bytes).fold(0, u64::saturating_add);
 
-        let (TableProgress { flows, totals, .. }, mut sum) = (table.progress()?, Counts::default());
+        let (TableProgress { flows, current, .. }, mut sum) = (table.progress()?, Counts::default());
         for flow in &mut self.flows {
-            let Some((progress, counts)) = flows.get(&flow.name).zip(totals.get(&flow.name)) else { continue };
+            let Some(progress) = flows.get(&flow.name) else { continue };
             flow.status.get_or_insert_with(|| "COMPLETED".to_owned());
             flow.watermark = progress.stream.as_ref().and_then(|stream| stream.position.watermark);
+            let Some(counts) = current.get(&flow.name) else { continue };
             (flow.rows_late, flow.rows_dropped) = (counts.metric(metric::LATE_ROWS), counts.dropped_records);
             sum.add(counts);
         }

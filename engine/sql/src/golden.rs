@@ -73,7 +73,13 @@ impl MockCatalog {
         let condition = Binder::new(self, &Settings::default(), &BTreeMap::new())
             .condition(&select.items[0].expr, &crate::Visible::columns(&columns))?;
         let rules = vec![Expectation { name: "paid".into(), condition, on_violation: OnViolation::FailUpdate }];
-        let expectations = Expectations { dataset: "checked".into(), rules, record: columns.clone(), sample_rows: 0 };
+        let expectations = Expectations {
+            dataset: "checked".into(),
+            rules,
+            record: columns.clone(),
+            sample_rows: 0,
+            withdraws: false,
+        };
         Ok(Query { plan: Plan::Expect { input: Box::new(plan), expectations }, columns })
     }
 

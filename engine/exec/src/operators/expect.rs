@@ -24,6 +24,8 @@ pub struct Quality {
     pub dropped_records: u64,
     /// Every rule of the plan, even one that saw no row.
     pub expectations: Vec<ExpectationCounts>,
+    /// What they make of the rows that a view has lost.
+    pub withdrawn: Option<Box<Self>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,6 +50,19 @@ impl Quality {
             own.sample.extend(sample);
             own.sample.drain(..own.sample.len().saturating_sub(limit));
         }
+    }
+
+    /// Takes in what the rules of other datasets made of their rows.
+    pub(crate) fn append(&mut self, other: Self) {
+        self.dropped_records += other.dropped_records;
+        self.expectations.extend(other.expectations);
+        if let Some(withdrawn) = other.withdrawn {
+            self.withdrawn.get_or_insert_default().append(*withdrawn);
+        }
+    }
+
+    fn side_of(&mut self, plan: &Expectations) -> &mut Self {
+        if plan.withdraws { self.withdrawn.get_or_insert_default() } else { self }
     }
 
     /// Where a rule is counted. A plan that reads a view twice counts both reads together.
@@ -81,7 +96,7 @@ impl<'a> Expect<'a> {
         let rules = plan.rules.iter().map(|rule| Rule {
             plan: rule,
             condition: Predicate::new([&rule.condition], scope),
-            place: counts.place(&plan.dataset, &rule.name),
+            place: counts.side_of(plan).place(&plan.dataset, &rule.name),
         });
         let record = plan.record.iter().map(|column| scope.position(column.id)).collect();
         Self { plan, rules: rules.collect(), record, quality }
@@ -89,6 +104,7 @@ impl<'a> Expect<'a> {
 
     fn count(&self, batch: &Batch, verdicts: &[BooleanArray], kept: &BooleanArray) -> Result<()> {
         let mut quality = self.quality.lock().unwrap_or_else(PoisonError::into_inner);
+        let quality = quality.side_of(self.plan);
         quality.dropped_records += kept.false_count() as u64;
         for (rule, passed) in self.rules.iter().zip(verdicts) {
             let counts = &mut quality.expectations[rule.place];

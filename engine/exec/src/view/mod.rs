@@ -163,9 +163,7 @@ impl Run<'_, '_> {
         let leaves = Leaves { program: self.program, tables: self.tables, results: &self.results, state, folder };
         let execution = Execution::new(&leaves, self.context, (*memory).clone());
         let outcome = run(&self.draft, &execution, &query)?;
-        let quality = execution.quality();
-        self.quality.dropped_records += quality.dropped_records;
-        self.quality.expectations.extend(quality.expectations);
+        self.quality.append(execution.quality());
         Ok(outcome)
     }
 }

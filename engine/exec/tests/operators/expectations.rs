@@ -23,8 +23,13 @@ fn judge<const N: usize>(
         Expectation { name: format!("rule{at}").into(), condition, on_violation }
     };
     let rules = actions.into_iter().enumerate().map(rule).collect();
-    let expectations =
-        Expectations { dataset: "orders".into(), rules, record: query(scan.clone()).columns, sample_rows: 3 };
+    let expectations = Expectations {
+        dataset: "orders".into(),
+        rules,
+        record: query(scan.clone()).columns,
+        sample_rows: 3,
+        withdraws: false,
+    };
     let query = query(above(Plan::Expect { input: Box::new(scan), expectations }));
     tables.with_execution(usize::MAX, |execution| {
         let rows = execution.collect(&query).map(|batches| to_rows(&batches));

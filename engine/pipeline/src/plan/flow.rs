@@ -186,7 +186,7 @@ pub(super) fn with_expectations(
         .collect();
     let rules = catalog.planner.all(rules)?;
     let (record, sample_rows) = (columns.to_vec(), dataset.clauses.sample_rows.unwrap_or(usize::MAX));
-    let expectations = Expectations { dataset: dataset.label().into(), rules, record, sample_rows };
+    let expectations = Expectations { dataset: dataset.label().into(), rules, record, sample_rows, withdraws: false };
     Ok(Query { plan: Plan::Expect { input: Box::new(query.plan), expectations }, columns: query.columns })
 }
 

@@ -219,6 +219,7 @@ impl<'a> Staging<'a> {
     ) -> &mut FlowProgress {
         let name = &self.dataset.flows[flow].name;
         self.progress.totals.entry(name.clone()).or_default().add(&counts);
+        self.progress.current.entry(name.clone()).or_default().add(&counts);
         let first_time = || FlowProgress { id: self.flow_ids.of(name), ..FlowProgress::default() };
         let progress = self.progress.flows.entry(name.clone()).or_insert_with(first_time);
         let (flow_id, number) = (progress.id.clone(), progress.batches);

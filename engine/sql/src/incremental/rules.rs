@@ -8,7 +8,7 @@
 
 use super::Leaf;
 use super::rewriter::{Held, Rewriter, Term, columns_of};
-use crate::plan::{Column, Expectations, Expr, Plan, Query, Scan};
+use crate::plan::{Column, Expectations, Expr, OnViolation, Plan, Query, Scan};
 
 /// A table's change is netted at once up to this size. A larger one is mostly rows that a rewrite has copied, and sums
 /// cancel those for less than it costs to compare them.
@@ -127,17 +127,21 @@ impl Rewriter<'_> {
         Term { plan, removed }
     }
 
-    /// Only the rows that are really new are judged and counted. For all others it is a filter.
+    /// Only the rows that are really new or really gone are counted. For all others it is a filter.
     fn expect(&mut self, expectations: Expectations, input: Versions, columns: &[Column]) -> Versions {
-        let dropping = expectations.dropping_conditions();
-        let new = input.new.filter(dropping.clone());
+        let new = input.new.filter(expectations.dropping_conditions());
         if input.terms.is_empty() {
             return Versions::unchanged(new);
         }
+        let mut of_lost = Expectations { record: Vec::new(), sample_rows: 0, withdraws: true, ..expectations.clone() };
+        for rule in of_lost.rules.iter_mut().filter(|rule| rule.on_violation == OnViolation::FailUpdate) {
+            rule.on_violation = OnViolation::DropRow;
+        }
+        let withdraw = |plan| Plan::Expect { input: Box::new(plan), expectations: of_lost };
         let judge = |plan| Plan::Expect { input: Box::new(plan), expectations };
         let terms = if input.terms.iter().any(Term::may_remove) {
             let change = self.net(input.terms, columns);
-            let removed = self.read(&change).only_removed().map(|plan| plan.filter(dropping));
+            let removed = self.read(&change).only_removed().map(withdraw);
             vec![self.read(&change).only_added().map(judge), removed]
         } else {
             vec![self.sum(input.terms, columns).map(judge)]

@@ -185,7 +185,8 @@ impl Printer {
             };
             write!(f, "{} {} or {action}", quoted(&rule.name), self.expr(&rule.condition))
         });
-        write!(f, "Expect of {}: {rules}", expectations.dataset)?;
+        let word = if expectations.withdraws { "Withdraw" } else { "Expect" };
+        write!(f, "{word} of {}: {rules}", expectations.dataset)?;
         if !expectations.record.is_empty() {
             write!(f, " showing [{}]", self.columns(&expectations.record))?;
         }

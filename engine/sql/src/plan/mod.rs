@@ -169,6 +169,8 @@ pub struct Expectations {
     pub record: Vec<Column>,
     /// How many of the rows that fail it each rule keeps.
     pub sample_rows: usize,
+    /// Whether the rows are ones that a view has lost, so that their counts are to be taken back.
+    pub withdraws: bool,
 }
 
 /// A row passes only if `condition` is true.

@@ -59,6 +59,11 @@ impl<'a> Staging<'a> {
         let positions = flow.inputs.values().map(|input| Ok((input.key.clone(), position(world, input)?)));
         let positions = positions.collect::<Result<_, Stop>>()?;
         self.settle_state()?;
+        if !choice.is_incremental() {
+            self.progress.current.clear();
+        } else if let Some(lost) = &done.quality.withdrawn {
+            self.progress.current.values_mut().for_each(|counts| *counts = counts.since(&counts_of(lost, &[])));
+        }
         self.end_batch(0, counts_of(&done.quality, &metrics), warnings, None).positions = positions;
         Ok(())
     }
