@@ -89,10 +89,17 @@ impl Problem {
     }
 
     /// Suggests the one of `known` that is nearest to `name`, or else lists them.
-    pub(crate) fn with_choices(self, name: &str, known: &[&str]) -> Self {
-        match nearest(name, known.iter().copied()) {
+    pub(crate) fn with_choices<'a>(self, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        let known = Vec::from_iter(known);
+        let all = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
+        self.with_help(format!("there are {all}")).with_nearest(name, known)
+    }
+
+    /// Where none of `known` is near to `name`, its help stays.
+    pub(crate) fn with_nearest<'a>(self, name: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
+        match nearest(name, known) {
             Some(near) => self.with_help(format!("did you mean `{near}`?")),
-            None => self.with_help(format!("there are {}", known.join(", "))),
+            None => self,
         }
     }
 

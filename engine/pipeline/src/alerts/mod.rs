@@ -246,7 +246,7 @@ impl Alert {
         Self::ALL
             .into_iter()
             .find(|alert| alert.name().eq_ignore_ascii_case(name))
-            .ok_or_else(|| Problem::new(format!("there is no alert `{name}`")).with_choices(name, &names))
+            .ok_or_else(|| Problem::new(format!("there is no alert `{name}`")).with_choices(name, names))
     }
 
     fn name(self) -> &'static str {

@@ -164,7 +164,7 @@ fn known_name(key: &str) -> Result<(&'static str, &str), Problem> {
         _ => {
             KEYS.into_iter().find(|known| known.eq_ignore_ascii_case(name)).map(|known| (known, "")).ok_or_else(|| {
                 Problem::new(format!("there is no setting `{name}` under {}", PREFIX.trim_end_matches('.')))
-                    .with_choices(name, &KEYS)
+                    .with_choices(name, KEYS)
             })
         }
     }

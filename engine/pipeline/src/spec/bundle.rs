@@ -7,7 +7,7 @@ use super::ignored::near_miss;
 use super::libraries::matching;
 use super::substitution::{Substitution, TOO_LARGE};
 use super::yaml::{Entry, Node};
-use super::{Ignored, ProjectSpec, choices, locations, settings, variables};
+use super::{Ignored, ProjectSpec, locations, settings, variables};
 use crate::{Error, Options, Problem};
 
 const USED: [&str; 7] = ["bundle", "include", "variables", "resources", "targets", "environments", "presets"];
@@ -151,9 +151,10 @@ fn target(root: &Node, options: &Options) -> Result<Option<Entry>, Problem> {
     }
     let of_environment = || std::env::var(TARGET_VARIABLE).ok().filter(|name| !name.is_empty() && !targets.is_empty());
     let chosen = match (&options.target.clone().or_else(of_environment), &defaults[..], targets) {
-        (Some(name), ..) => targets.iter().find(|target| target.key == *name).ok_or_else(|| {
-            Problem::new(format!("the bundle has no target `{name}`")).with_help(choices(name, names))
-        })?,
+        (Some(name), ..) => targets
+            .iter()
+            .find(|target| target.key == *name)
+            .ok_or_else(|| Problem::new(format!("the bundle has no target `{name}`")).with_choices(name, names))?,
         (None, _, []) => return Ok(None),
         (None, &[only], _) | (None, _, [only]) => only,
         (None, _, [first, ..]) => {

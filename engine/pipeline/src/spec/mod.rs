@@ -17,8 +17,6 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use deltaic_sql::nearest;
-
 use ignored::Ignored;
 pub(crate) use ignored::near_miss;
 pub(crate) use libraries::{Libraries, has_extension, matching};
@@ -141,7 +139,7 @@ impl ProjectSpec {
         };
         let Some(name) = self.find(wanted).map(|spec| spec.name.clone()) else {
             let known = self.pipelines.iter().map(|spec| &*spec.name);
-            return Err(Problem::new(format!("there is no pipeline `{wanted}`")).with_help(choices(wanted, known)));
+            return Err(Problem::new(format!("there is no pipeline `{wanted}`")).with_choices(wanted, known));
         };
         self.pipelines.iter_mut().for_each(|spec| spec.is_chosen = spec.name == name);
         Ok(())
@@ -206,14 +204,4 @@ impl Spec {
 
 fn file_stem(path: &Path, ending: &str) -> String {
     path.file_name().map_or("pipeline".into(), |name| name.to_string_lossy().trim_end_matches(ending).to_owned())
-}
-
-/// Advice for a `name` that is none of `known`.
-fn choices<'a>(name: &str, known: impl Iterator<Item = &'a str> + Clone) -> String {
-    let all = Vec::from_iter(known.clone().map(|name| format!("`{name}`"))).join(", ");
-    match nearest(name, known) {
-        _ if all.is_empty() => "the project has none".to_owned(),
-        Some(near) => format!("did you mean `{near}`? The project has {all}"),
-        None => format!("the project has {all}"),
-    }
 }

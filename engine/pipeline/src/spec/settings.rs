@@ -80,10 +80,9 @@ pub(super) fn of_json(file: &Node, unnamed: &str, ignored: &mut Ignored) -> Resu
 pub(super) fn of_spark(file: &Node, unnamed: &str, ignored: &mut Ignored) -> Result<Spec, Vec<Problem>> {
     let unexpected = file.entries("").unwrap_or_default().iter().filter(|entry| !SPARK.contains(&&*entry.key));
     let problems = Vec::from_iter(unexpected.map(|Entry { key, at, .. }| {
-        let help = near_miss(key, &SPARK).map(|near| format!("did you mean `{near}`?"));
         Problem::new(format!("a pipeline spec has no field `{key}`"))
             .with_class("PIPELINE_SPEC_UNEXPECTED_FIELD")
-            .with_help(help.unwrap_or_else(|| format!("its fields are {}", SPARK.join(", "))))
+            .with_choices(key, SPARK)
             .at(at)
     }));
     if problems.is_empty() {

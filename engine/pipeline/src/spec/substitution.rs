@@ -4,7 +4,6 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::choices;
 use super::ignored::near_miss;
 use super::yaml::{Entry, Node, Value};
 use crate::Problem;
@@ -121,9 +120,9 @@ impl<'a> Substitution<'a> {
         let made_of = |text: String| self.text(&text, at, depth);
         let missing = |known: &Node, step: &str| {
             let keys = known.entries("").unwrap_or_default().iter().map(|entry| &*entry.key);
-            let help = deltaic_sql::nearest(step, keys).map(|near| format!("did you mean `{near}`?"));
             at.problem(format!("the bundle has no value for ${{{path}}}"))
-                .with_help(help.unwrap_or("write it into the bundle, or use a variable; no workspace is asked".into()))
+                .with_help("write it into the bundle, or use a variable; no workspace is asked")
+                .with_nearest(step, keys)
         };
         let (mut node, steps) = match steps[..] {
             ["var", name, ref rest @ ..] | ["variables", name, "value", ref rest @ ..] => {
@@ -170,7 +169,7 @@ impl<'a> Substitution<'a> {
             ))),
             None => Err(at
                 .problem(format!("the variable `{name}` is not declared"))
-                .with_help(choices(name, self.variables.keys().map(String::as_str)))),
+                .with_choices(name, self.variables.keys().map(String::as_str))),
         }
     }
 }

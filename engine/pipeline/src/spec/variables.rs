@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::ignored::near_miss;
 use super::yaml::{Entry, Node, Value};
-use super::{Ignored, ProjectSpec, choices};
+use super::{Ignored, ProjectSpec};
 use crate::{Options, Problem};
 
 const DECLARATION: [&str; 4] = ["default", "description", "type", "lookup"];
@@ -61,7 +61,7 @@ pub(super) fn values(
     }
     problems.extend(options.variables.keys().filter(|name| !values.contains_key(*name)).map(|name| {
         Problem::new(format!("--var names `{name}`, which the bundle does not declare"))
-            .with_help(choices(name, values.keys().map(String::as_str)))
+            .with_choices(name, values.keys().map(String::as_str))
     }));
     values
 }

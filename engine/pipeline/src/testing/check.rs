@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::io;
 
-use deltaic_sql::nearest;
 use deltaic_vector::{Batch, Field, TimeZone};
 
 use super::file::{Expected, ExpectedCounts};
@@ -63,9 +62,8 @@ impl Check<'_> {
         let (label, name) = (self.dataset.label(), &rule.name);
         let problem = |fault: String| Problem::new(format!("`{}` {fault}", self.expected.name)).at(&rule.at);
         let Some(declared) = self.dataset.expectations.iter().find(|declared| declared.name.is(name)) else {
-            let near = nearest(name, self.dataset.expectations.iter().map(|declared| &*declared.name.text));
-            let help = near.map(|near| format!("did you mean `{near}`?"));
-            return Some(Problem { help, ..problem(format!("has no expectation `{name}`")) });
+            let known = self.dataset.expectations.iter().map(|declared| &*declared.name.text);
+            return Some(problem(format!("has no expectation `{name}`")).with_choices(name, known));
         };
         let counted = flows.iter().flat_map(|flow| &flow.expectations);
         let counted = counted.filter(|it| it.dataset == label && it.name == declared.name.text);

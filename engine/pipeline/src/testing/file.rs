@@ -227,7 +227,7 @@ fn entries<'a>(node: Option<&'a Node>, what: &str) -> Result<&'a [Entry], Proble
 fn fields<'a, const N: usize>(node: &'a Node, what: &str, keys: [&str; N]) -> Result<[Option<&'a Node>; N], Problem> {
     for Entry { key, at, node } in node.entries(what)? {
         if !keys.contains(&key.as_str()) {
-            return Err(Problem::new(format!("{what} has no key `{key}`")).with_choices(key, &keys).at(at));
+            return Err(Problem::new(format!("{what} has no key `{key}`")).with_choices(key, keys).at(at));
         }
         if node.is_null() {
             return Err(Problem::new(format!("`{key}` is empty")).with_help("indent what belongs to it").at(at));

@@ -10,7 +10,7 @@ use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use deltaic_ingest::{FileSchema, KafkaSource};
-use deltaic_sql::{Diagnostic, FileRead, Span, nearest};
+use deltaic_sql::{Diagnostic, FileRead, Span};
 use deltaic_vector::Field;
 use tempfile::TempDir;
 
@@ -300,9 +300,9 @@ impl StandIns {
             let read = Vec::from_iter(read.map(String::as_str));
             let short =
                 read.iter().map(|name| if name.contains('/') { name } else { name.rsplit('.').next().unwrap_or(name) });
-            let help = nearest(&it.path, short).map(|near| format!("did you mean `{near}`?"));
             it.problem(format!("`{}` is given, but nothing that the test checks reads it", it.name))
-                .with_help(help.unwrap_or_else(|| format!("they read {}", read.join(", "))))
+                .with_help(format!("they read {}", read.join(", ")))
+                .with_nearest(&it.path, short)
         });
         unread.collect()
     }

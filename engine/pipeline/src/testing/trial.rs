@@ -4,7 +4,6 @@ use std::path::Path;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use deltaic_sql::nearest;
 use deltaic_storage::store::LocalStore;
 use deltaic_storage::{Clock, Environment};
 use deltaic_vector::text::parse_timestamp;
@@ -129,10 +128,8 @@ impl Trial<'_> {
         let name = with_parameters(&expected.name, at, members)?;
         let dataset = find_dataset(&name, at, members)?.ok_or_else(|| {
             let last = name.rsplit('.').next().unwrap_or_default();
-            let near =
-                nearest(last, datasets(members).map(|dataset| &*dataset.name.table)).filter(|near| *near != last);
-            let help = near.map(|near| format!("did you mean `{near}`?"));
-            Problem { help, ..Problem::new(format!("the project defines no table `{name}`")).at(at) }
+            let others = datasets(members).map(|dataset| &*dataset.name.table).filter(|other| *other != last);
+            Problem::new(format!("the project defines no table `{name}`")).with_nearest(last, others).at(at)
         })?;
         let asks_for_rows = expected.rows.is_some() || expected.count.is_some();
         let fault = match dataset.kind {

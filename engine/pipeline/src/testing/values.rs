@@ -39,8 +39,8 @@ pub(super) fn columns(records: &[Cell], fields: &[Field], settings: &Settings) -
 }
 
 pub(super) fn unknown_column(Entry { key, at, .. }: &Entry, fields: &[Field]) -> Problem {
-    let names = Vec::from_iter(fields.iter().map(|field| field.name.as_str()));
-    Problem::new(format!("there is no column `{key}`")).with_choices(key, &names).at(at)
+    let names = fields.iter().map(|field| field.name.as_str());
+    Problem::new(format!("there is no column `{key}`")).with_choices(key, names).at(at)
 }
 
 fn column(cells: &[Cell], data_type: &DataType, settings: &Settings) -> Result<ArrayRef, Problem> {
