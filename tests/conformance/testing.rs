@@ -16,6 +16,7 @@ const PIPELINE: &str = "
 pub fn trials() -> Vec<Trial> {
     in_sandboxes!("testing":
         any_source_or_table_can_be_given,
+        a_given_table_has_the_types_of_its_definition,
         no_real_data_is_read_or_written,
         a_failure_has_its_diff_and_its_junit_case,
         a_mistake_comes_with_its_line,
@@ -83,6 +84,35 @@ tests:
     project.says(0, &["test", "--conf", "factor=1"], &["7 tests passed"]);
     project.says(0, &["test", "tests/sources.yml", "--conf", "factor=1", "--filter", "NESTED"], &["1 test passed"]);
     project.says(2, &["test", "--filter", "nothing"], &["no test has `nothing`"]);
+}
+
+fn a_given_table_has_the_types_of_its_definition(project: Sandbox) {
+    project.write(
+        "pipeline.sql",
+        "CREATE STREAMING TABLE raw AS SELECT * FROM cloud_files('landing', 'json');
+         CREATE STREAMING TABLE orders AS SELECT id, amount::DECIMAL(5, 2) AS amount, rate FROM STREAM(raw), fx.rates;
+         CREATE MATERIALIZED VIEW kinds AS SELECT typeof(id) AS id, typeof(amount) AS amount FROM orders",
+    );
+    let test = |given: &str, kinds: &str| {
+        project.write(
+            "tests/a.yml",
+            &format!("tests: [{{name: a, given: {{orders: {given}}}, expect: {{kinds: [{kinds}]}}}}]"),
+        )
+    };
+    let rows = "[{id: 1, amount: 1.5}]";
+    test(rows, "{id: bigint, amount: double}");
+    project.says(2, &["test"], &["`orders` cannot be told", "no test gives `landing`", "tests/a.yml:1:", "`columns:"]);
+    test(&format!("{{columns: 'id INT, amount FLOAT', rows: {rows}}}"), "{id: int, amount: float}");
+    project.call(0, &["test"]);
+
+    project.write(
+        "tests/b.yml",
+        "tests: [{name: b, given: {landing: [{id: 7, amount: 7}], rates: [{rate: 7}]}, expect: {kinds: {count: 1}}}]",
+    );
+    test(rows, "{id: string, amount: 'decimal(5,2)'}");
+    project.says(0, &["test", "tests/a.yml"], &["1 test passed"]);
+    project.edit("pipeline.sql", "SELECT id, amount", "SELECT id, amuont");
+    project.says(2, &["test", "tests/a.yml"], &["`orders` cannot be told", "no column `amuont`"]);
 }
 
 fn no_real_data_is_read_or_written(mut project: Sandbox) {

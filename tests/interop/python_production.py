@@ -124,6 +124,17 @@ def a_broken_rule_fails_the_tests_of_the_example(project: Project) -> None:
     assert '+ found 4 "dong@example.com"' in said, said
 
 
+def tests_type_the_table_of_another_pipeline_by_its_definition(project: Project) -> None:
+    pipelines = "{a: {libraries: [{file: {path: a.sql}}]}, b: {libraries: [{file: {path: b.py}}]}}"
+    project.write(f"resources: {{pipelines: {pipelines}}}", "databricks.yml")
+    project.write("CREATE MATERIALIZED VIEW prices AS SELECT 1.50 AS price", "a.sql")
+    rows = "spark.table('prices')"
+    project.write(f"import dlt\n{rows}.columns\ndlt.table(lambda: {rows}.selectExpr('typeof(price) t'), 'k')", "b.py")
+    test = "{name: a, given: {prices: [{price: 2.5}]}, expect: {k: [{t: 'decimal(3,2)'}]}}"
+    project.write(f"tests: [{test}]", "tests/a.yml")
+    assert "Python has seen other columns of `prices`" in says(project, 0, "test")
+
+
 def tests_and_validate_need_no_data_and_touch_none(project: Project) -> None:
     project.write(INQUISITIVE)
     project.write(ITS_TESTS, "tests/all.yml")
@@ -194,6 +205,7 @@ for target in ("of_sql", "exported"):
 
 CHECKS = [
     a_broken_rule_fails_the_tests_of_the_example,
+    tests_type_the_table_of_another_pipeline_by_its_definition,
     tests_and_validate_need_no_data_and_touch_none,
     validate_takes_columns_from_stored_tables,
     a_lost_connection_is_retried_and_the_rest_alerts,

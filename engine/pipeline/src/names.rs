@@ -5,8 +5,10 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use deltaic_sql::syntax::Ident;
 use deltaic_sql::{Diagnostic, Span};
 use deltaic_storage::store::{Store, is_url};
+use deltaic_vector::DataType;
 
 /// What one part of a path may hold on common file systems.
 const MAX_PART_BYTES: usize = 255;
@@ -63,6 +65,24 @@ pub(crate) fn name_parts(name: &str) -> Vec<String> {
 /// As SQL spells one part of a name, whatever it holds.
 pub(crate) fn backquoted(part: &str) -> String {
     format!("`{}`", part.replace('`', "``"))
+}
+
+/// The same, but plain if it can be read as nothing else.
+pub(crate) fn identifier(part: &str) -> String {
+    Ident { text: part.to_owned(), span: Span::default() }.to_string()
+}
+
+/// Unlike a type's display, it parses again whatever its fields are named.
+pub(crate) fn type_in_sql(data_type: &DataType) -> String {
+    match data_type {
+        DataType::Array(element) => format!("ARRAY<{}>", type_in_sql(element)),
+        DataType::Map(key, value) => format!("MAP<{}, {}>", type_in_sql(key), type_in_sql(value)),
+        DataType::Struct(fields) => {
+            let fields = fields.iter().map(|it| format!("{}: {}", identifier(&it.name), type_in_sql(&it.data_type)));
+            format!("STRUCT<{}>", Vec::from_iter(fields).join(", "))
+        }
+        plain => plain.to_string().to_uppercase(),
+    }
 }
 
 /// The older `LIVE.t` is `t`.

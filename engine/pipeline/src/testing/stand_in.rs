@@ -11,14 +11,14 @@ use deltaic_ingest::FileSource;
 use deltaic_sql::syntax::parse_schema;
 use deltaic_sql::{FileFunction, FileRead, ReadOption, Span};
 use deltaic_storage::delta::{Definition, Manifest, Table, Transaction};
-use deltaic_vector::{Batch, DataType, Field, Settings};
+use deltaic_vector::{Batch, Field, Settings};
 use walkdir::WalkDir;
 
 use super::file::{Content, Given};
 use super::names::is_short_for;
 use super::values;
 use crate::definition::Scope;
-use crate::names::backquoted;
+use crate::names::{backquoted, type_in_sql};
 use crate::{Problem, Project};
 
 const RESCUED: &str = "_rescued_data";
@@ -62,6 +62,8 @@ pub(super) struct StandIn {
     pub folder: String,
     /// As a table. `None` until they are settled.
     pub columns: Option<Vec<Field>>,
+    /// Those that Python was given while it loaded, when not every definition was known.
+    pub told: Option<Vec<Field>>,
     /// How many of `given` its table has.
     pub committed: usize,
     /// By the plans of the datasets that are wanted now.
@@ -71,8 +73,19 @@ pub(super) struct StandIn {
 
 impl StandIn {
     pub fn new(name: String, path: String, dataset: Option<String>, folder: String) -> Self {
-        let (given, columns) = (Vec::new(), None);
-        Self { name, path, dataset, given, folder, columns, committed: 0, is_read: false, is_read_by_python: false }
+        let (given, columns, told) = (Vec::new(), None, None);
+        Self {
+            name,
+            path,
+            dataset,
+            given,
+            folder,
+            columns,
+            told,
+            committed: 0,
+            is_read: false,
+            is_read_by_python: false,
+        }
     }
 
     pub fn problem(&self, message: String) -> Problem {
@@ -228,8 +241,8 @@ fn read_file(
     settings: &Settings,
 ) -> Result<(Vec<Field>, Vec<Batch>), Problem> {
     let (store, at) = (&project.environment.store, Span::default());
-    let hints =
-        Vec::from_iter(columns.iter().filter(|it| it.name != RESCUED).map(|it| declaration(it, " "))).join(", ");
+    let hint = |column: &Field| format!("{} {}", backquoted(&column.name), type_in_sql(&column.data_type));
+    let hints = Vec::from_iter(columns.iter().filter(|it| it.name != RESCUED).map(hint)).join(", ");
     let options = vec![option("schemaHints", &hints, at)];
     let read = FileRead { function: FileFunction::ReadFiles, path: String::new(), options, streaming: false, at };
     let (source, _) = FileSource::new(&read, &path.to_string_lossy(), settings, &project.conf).map_err(Problem::of)?;
@@ -259,20 +272,6 @@ fn read_file(
         }
     }
     Ok((columns.to_vec(), batches))
-}
-
-fn declaration(Field { name, data_type }: &Field, separator: &str) -> String {
-    fn sql(data_type: &DataType) -> String {
-        match data_type {
-            DataType::Array(element) => format!("array<{}>", sql(element)),
-            DataType::Map(key, value) => format!("map<{},{}>", sql(key), sql(value)),
-            DataType::Struct(fields) => {
-                format!("struct<{}>", Vec::from_iter(fields.iter().map(|it| declaration(it, ":"))).join(","))
-            }
-            plain => plain.to_string(),
-        }
-    }
-    format!("{}{separator}{}", backquoted(name), sql(data_type))
 }
 
 fn short(option: &ReadOption) -> String {

@@ -7,7 +7,8 @@ mod python;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use deltaic_ingest::{FileSchema, KafkaSource};
 use deltaic_sql::{Diagnostic, FileRead, Span};
@@ -25,7 +26,9 @@ use crate::{Error, Observer, Problem, Project};
 pub(crate) struct StandIns {
     role: Role,
     /// What the project's other tests give, for a source of which these know nothing.
-    lender: Option<Box<Self>>,
+    lender: OnceLock<Box<Self>>,
+    /// Only columns are borrowed, so never in an update.
+    is_borrowing: AtomicBool,
     /// What stored flows have inferred, by the keys of their inputs.
     pub stored_schemas: BTreeMap<String, FileSchema>,
     scratch: TempDir,
@@ -67,7 +70,8 @@ impl StandIns {
     }
 
     fn new(role: Role, scratch: TempDir) -> Self {
-        Self { role, lender: None, stored_schemas: BTreeMap::new(), scratch, state: Mutex::default() }
+        let (lender, is_borrowing) = Default::default();
+        Self { role, lender, is_borrowing, stored_schemas: BTreeMap::new(), scratch, state: Mutex::default() }
     }
 
     /// Each source has the first rows or files that any test gives it.
@@ -122,6 +126,23 @@ impl StandIns {
         Ok(())
     }
 
+    /// Starts to take from the project's other tests what these lack.
+    pub(super) fn borrow(&self, members: &[Member]) -> Result<(), Error> {
+        if self.lender.get().is_none() {
+            _ = self.lender.set(Self::of_all_tests(self.role, members, &())?.into());
+        }
+        self.is_borrowing.store(true, Ordering::Relaxed);
+        Ok(())
+    }
+
+    pub(super) fn stop_borrowing(&self) {
+        self.is_borrowing.store(false, Ordering::Relaxed);
+    }
+
+    fn lender(&self) -> Option<&Self> {
+        self.lender.get().map(Box::as_ref).filter(|_| self.is_borrowing.load(Ordering::Relaxed))
+    }
+
     pub fn is_sealed(&self) -> bool {
         self.role != Role::Validation
     }
@@ -151,7 +172,7 @@ impl StandIns {
         state.read.insert(label.to_owned());
         let stands_for =
             |it: &StandIn| it.is_named(label) && (it.dataset.is_none() || self.is_sealed() && it.columns.is_some());
-        let root = match (state.commit(project, stands_for)?, &self.lender) {
+        let root = match (state.commit(project, stands_for)?, self.lender()) {
             (None, Some(lender)) => lender.table(project, label)?,
             (root, _) => root,
         };
@@ -228,12 +249,13 @@ impl StandIns {
     }
 
     fn lender_of(&self, path: &str) -> Option<&Self> {
-        self.lender.as_deref().filter(|lender| !self.has_files(path) && lender.has_files(path))
+        self.lender().filter(|lender| !self.has_files(path) && lender.has_files(path))
     }
 
     pub fn nothing_to_infer(&self, path: &str, at: Span) -> Diagnostic {
         let (fault, help) = match self.role {
             Role::Loading => ("Python asks for columns, and no test gives", ", in any test"),
+            _ if self.lender().is_some() => ("no test gives", ", in another test"),
             _ => ("the test's first update does not give", ", or give the table that reads it"),
         };
         let message = format!("{fault} `{path}` anything to infer its columns from");
@@ -242,7 +264,7 @@ impl StandIns {
     }
 
     pub fn take_mistake(&self) -> Option<Problem> {
-        self.state().mistake.take().or_else(|| self.lender.as_ref()?.take_mistake())
+        self.state().mistake.take().or_else(|| self.lender()?.take_mistake())
     }
 
     pub(super) fn take_warnings(&self) -> Vec<Problem> {
@@ -280,10 +302,26 @@ impl StandIns {
         self.state().all.iter().find(|it| it.dataset.as_deref() == Some(label)).map(|it| it.columns.is_some())
     }
 
-    /// From here on it stands for its dataset. Without `columns`, its rows tell them.
-    pub(super) fn settle(&self, project: &Project, label: &str, columns: Option<Vec<Field>>) -> Result<(), Problem> {
+    /// From here on it stands for its dataset. `columns` are those of the definition, or why they are not known.
+    pub(super) fn settle(
+        &self,
+        project: &Project,
+        label: &str,
+        columns: Result<Vec<Field>, String>,
+    ) -> Result<(), Problem> {
         let (mut state, stands_for) = (self.state(), |it: &StandIn| it.dataset.as_deref() == Some(label));
-        state.all.iter_mut().filter(|it| stands_for(it)).for_each(|it| it.columns.clone_from(&columns));
+        let State { all, warnings, .. } = &mut *state;
+        let Some(own) = all.iter_mut().find(|it| stands_for(it)) else { return Ok(()) };
+        let help = "state them beside its `rows`, as in `columns: id BIGINT, amount DECIMAL(10, 2)`";
+        let columns = columns.map_err(|cause| {
+            own.problem(format!("the columns of `{}` cannot be told from its definition: {cause}", own.name))
+                .with_help(help)
+        })?;
+        if own.told.as_ref().is_some_and(|told| *told != columns) {
+            let warning = format!("Python has seen other columns of `{}` than its definition gives it", own.name);
+            warnings.push(own.problem(warning).with_help(help));
+        }
+        own.columns = Some(columns);
         state.commit(project, stands_for).map(drop)
     }
 

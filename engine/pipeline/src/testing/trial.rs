@@ -148,9 +148,7 @@ impl Trial<'_> {
     /// Gives each dataset that is replaced the columns that it would have had, and finds all that `checks` need.
     fn prepare(&self, checks: &[&check::Check]) -> Result<(), Error> {
         for dataset in datasets(&self.members).filter(|it| self.stand_ins.replaces(&it.label()) == Some(false)) {
-            self.stand_ins.want([dataset.label()]);
-            let planned = self.plan(&dataset.label()).ok().flatten();
-            let columns = planned.or_else(|| declared_columns(dataset).ok()?);
+            let columns = self.defined_columns(dataset)?;
             self.stand_ins.settle(&self.members[0].project, &dataset.label(), columns).map_err(Error::refused)?;
         }
         self.stand_ins.want(checks.iter().map(|check| check.dataset.label()));
@@ -163,6 +161,25 @@ impl Trial<'_> {
             }
         }
         refuse(mistakes)
+    }
+
+    /// Its rows are never asked: they would make a DOUBLE of a DECIMAL, and the test would try another pipeline than runs.
+    /// The inner error says why the columns are not known.
+    fn defined_columns(&self, dataset: &Dataset) -> Result<Result<Vec<Field>, String>, Error> {
+        let planned = || {
+            self.stand_ins.want([dataset.label()]);
+            self.plan(&dataset.label())
+        };
+        if let Some(columns) = planned().ok().flatten().or_else(|| declared_columns(dataset).ok()?) {
+            return Ok(Ok(columns));
+        }
+        self.stand_ins.borrow(&self.members)?;
+        let outcome = planned();
+        self.stand_ins.stop_borrowing();
+        Ok(match outcome {
+            Ok(columns) => columns.ok_or_else(|| "it cannot be planned".to_owned()),
+            Err(error) => Err(error.into_problems().first().map(Problem::to_string).unwrap_or_default()),
+        })
     }
 
     /// Plans until no pipeline asks another for more, and gives the columns of `label`.

@@ -17,15 +17,18 @@ impl StandIns {
     pub(in crate::testing) fn for_loading(test: &Test, members: &[Member]) -> Result<Self, Error> {
         let own = Self::of_test(Role::Loading, test, members, scratch()?)?;
         own.land_what_fits();
-        Ok(Self { lender: Some(Self::of_all_tests(Role::Loading, members, &())?.into()), ..own })
+        own.borrow(members).map(|()| own)
     }
 
-    /// Takes over the columns that Python has been told, and what it has read.
+    /// Takes over what Python has read, and the columns that it has been told. A dataset's are for its definition to say.
     pub(in crate::testing) fn keep_to(&self, loading: &Self) {
         for seen in &loading.state().all {
             for own in self.state().all.iter_mut().filter(|own| own.name == seen.name) {
                 own.is_read_by_python = seen.is_read || seen.is_read_by_python;
-                own.columns = own.columns.take().or_else(|| seen.columns.clone());
+                match own.dataset {
+                    Some(_) => own.told.clone_from(&seen.columns),
+                    None => own.columns = own.columns.take().or_else(|| seen.columns.clone()),
+                }
             }
         }
     }
@@ -33,7 +36,7 @@ impl StandIns {
     /// Whether Python would be given a table for the dataset `label`, whose definition should then tell the columns.
     pub fn awaits_columns(&self, label: &str) -> bool {
         let is_open = self.state().all.iter().find(|it| it.is_named(label)).map(|it| it.columns.is_none());
-        let is_lent = || self.lender.as_ref().is_some_and(|it| it.state().all.iter().any(|it| it.is_named(label)));
+        let is_lent = || self.lender().is_some_and(|it| it.state().all.iter().any(|it| it.is_named(label)));
         self.role == Role::Loading && is_open.unwrap_or_else(is_lent)
     }
 
