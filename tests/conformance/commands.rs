@@ -29,6 +29,8 @@ pub fn trials() -> Vec<Trial> {
         bytes_are_written_only_where_they_read_back,
         a_failed_query_leaves_the_output_file_alone,
         tables_are_listed_and_described,
+        schemas_and_columns_are_listed,
+        tables_and_views_tell_how_they_are_made,
         explain_analyze_counts_the_rows_of_each_operator,
         control_characters_do_not_reach_a_terminal,
         a_refused_statement_names_what_is_supported
@@ -46,6 +48,11 @@ impl Project {
         fs::write(project.folder.path().join("pipeline.sql"), PIPELINE).unwrap();
         project.first_update = project.printed(&["run"]);
         project
+    }
+
+    fn add(&self, statements: &str) {
+        fs::write(self.folder.path().join("more.sql"), statements).unwrap();
+        self.printed(&["run"]);
     }
 
     fn call(&self, args: &[&str]) -> Output {
@@ -111,6 +118,53 @@ fn tables_are_listed_and_described(project: &Project) {
     );
 }
 
+fn schemas_and_columns_are_listed(project: &Project) {
+    project.add("CREATE VIEW main.sales.born AS SELECT born FROM people; CREATE VIEW other.s.one AS SELECT 1 AS n");
+    fs::write(project.folder.path().join(".deltaic/tables/main/README"), "").unwrap();
+    assert_eq!(project.csv("SHOW SCHEMAS"), "databaseName\ndefault\nsales\n");
+    assert_eq!(
+        project.csv("SHOW DATABASES LIKE 'S*'; SHOW SCHEMAS IN other"),
+        "databaseName\nsales\ndatabaseName\ns\n"
+    );
+    let attach = "--attach=lake.crm=.deltaic/tables/main/default";
+    assert_eq!(project.printed(&["sql", "--format=csv", attach, "SHOW SCHEMAS FROM lake"]), "databaseName\ncrm\n");
+    assert_eq!(project.csv("SHOW COLUMNS IN people"), "col_name\nid\nname\nborn\n");
+    assert_eq!(project.csv("SHOW COLUMNS FROM born IN sales"), "col_name\nborn\n");
+    assert_eq!(project.call(&["sql", "SHOW COLUMNS IN default.people IN sales"]).status, 2);
+    assert!(project.csv("DESCRIBE SELECT _metadata FROM people").contains("_metadata,"));
+}
+
+fn tables_and_views_tell_how_they_are_made(project: &Project) {
+    project.add(
+        "CREATE MATERIALIZED VIEW keyed (id INT NOT NULL COMMENT 'it\\'s', `select` STRUCT<`from`: DECIMAL(5, 2)>)
+         CLUSTER BY (id, `select`.`from`) COMMENT 'by key' TBLPROPERTIES (tier = 'gold') AS SELECT id, NULL AS `select` FROM people;
+         CREATE MATERIALIZED VIEW parted PARTITIONED BY (born) AS SELECT * FROM people;
+         CREATE VIEW named COMMENT 'names' AS SELECT name FROM people",
+    );
+    let has = |statement: &str, parts: &[&str]| {
+        let printed = project.csv(statement).replace("\"\"", "");
+        parts.iter().for_each(|part| assert!(printed.contains(part), "no {part} in {printed}"));
+    };
+    let heading = ",,\n# Detailed Table Information,,\nCatalog,main,\nDatabase,default,\nTable,";
+    let keys = "# Clustering Information,,\n# col_name,data_type,comment\nid,int,it's\nselect.from,\"decimal(5,2)\",\n";
+    has(
+        "DESCRIBE EXTENDED keyed",
+        &[keys, heading, "3 rows\",\nType,MATERIALIZED_VIEW,\nComment,by key,", "tier=gold]"],
+    );
+    has("DESC TABLE FORMATTED parted", &["# Partition Information,,\n# col_name,data_type,comment\nborn,date,\n"]);
+    has("DESCRIBE EXTENDED named", &[heading, "Type,VIEW,\nComment,names,\nView Text,SELECT name FROM people,"]);
+    has("DESCRIBE EXTENDED delta.`.deltaic/tables/main/default/people`", &["Information,,\nCreated Time"]);
+    has("CREATE TEMP VIEW v AS SELECT 1 AS n; DESCRIBE EXTENDED v", &["n,int,"]);
+    let statement = "CREATE TABLE main.default.keyed (\n  id INT NOT NULL COMMENT 'it\\'s',\n  \
+        `select` STRUCT<`from`: DECIMAL(5,2)>)\nUSING delta\nCLUSTER BY (id, `select`.`from`)\nCOMMENT 'by key'\n";
+    has("SHOW CREATE TABLE keyed", &["createtab_stmt\n", statement, "'tier' = 'gold')"]);
+    has("SHOW CREATE TABLE parted", &["USING delta\nPARTITIONED BY (born)\n"]);
+    has("SHOW CREATE TABLE named", &["CREATE VIEW named COMMENT 'names' AS SELECT name FROM people"]);
+    for statement in ["SHOW CREATE TABLE nobody", "CREATE TEMP VIEW v AS SELECT 1; SHOW CREATE TABLE v"] {
+        assert_eq!(project.call(&["sql", statement]).status, 2);
+    }
+}
+
 fn explain_analyze_counts_the_rows_of_each_operator(project: &Project) {
     let query = "SELECT count(*) FROM people WHERE id > 1";
     assert!(project.csv(&format!("EXPLAIN {query}")).contains("Scan main.default.people"));
@@ -131,7 +185,8 @@ fn control_characters_do_not_reach_a_terminal(project: &Project) {
 }
 
 fn a_refused_statement_names_what_is_supported(project: &Project) {
-    for (statement, help) in [("DESCRIBE EXTENDED people", "HISTORY or DETAIL"), ("VACUUM people", "deltaic vacuum")] {
+    for (statement, help) in [("DESCRIBE EXTENDED people id", "HISTORY or DETAIL"), ("VACUUM people", "deltaic vacuum")]
+    {
         let refused = project.call(&["sql", statement]);
         assert!(refused.status == 2 && refused.stderr.contains(help), "{}", refused.stderr);
     }

@@ -1,6 +1,7 @@
 //! `deltaic status`: how each table stands, from its own log and manifest and the event log's. No data file is opened.
 
 mod declared;
+mod size;
 mod updates;
 
 use std::collections::{BTreeMap, HashSet};
@@ -9,6 +10,7 @@ use deltaic_storage::state::Keyspace;
 use rayon::prelude::*;
 
 pub(crate) use declared::DeclaredTable;
+pub(crate) use size::Size;
 pub use updates::UpdateStatus;
 
 use crate::event_log::{Summary, is_under_way};
@@ -154,10 +156,9 @@ fn declared(project: &Project, table: DeclaredTable, past: &Past) -> TableStatus
 
 impl TableStatus {
     fn measure(&mut self, table: &StoredTable) -> Result<(), Problem> {
-        let files = table.snapshot.files();
         self.version = Some(table.snapshot.version().0);
-        self.rows = files.iter().try_fold(0, |sum, file| file.live_rows()?.checked_add(sum));
-        (self.files, self.bytes) = (files.len() as u64, files.iter().map(|it| it.size).fold(0, u64::saturating_add));
+        self.files = table.snapshot.files().len() as u64;
+        Size { rows: self.rows, bytes: self.bytes } = Size::of(&table.snapshot);
         self.updated = table.snapshot.time()?.checked_mul(1000);
         let keyspaces = table.manifest()?.into_iter().flat_map(|manifest| manifest.state.values());
         self.state_bytes = keyspaces.map(Keyspace::bytes).fold(0, u64::saturating_add);

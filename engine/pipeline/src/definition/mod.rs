@@ -171,6 +171,7 @@ impl Definitions {
                     StatementKind::Explain { .. }
                     | StatementKind::Describe(_)
                     | StatementKind::ShowTables { .. }
+                    | StatementKind::ShowSchemas { .. }
                     | StatementKind::TableFacts { .. } => Err(not_in_a_pipeline("this statement", statement.span)),
                     StatementKind::Set { .. } | StatementKind::UseCatalog(_) | StatementKind::UseSchema(_) => {
                         Arc::make_mut(&mut scope).apply(&statement.kind, statement.span, &mut definitions.notices)

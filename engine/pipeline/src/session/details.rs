@@ -5,28 +5,58 @@ use std::sync::Arc;
 
 use arrow_array::builder::{ListBuilder, MapBuilder, MapFieldNames, StringViewBuilder};
 use arrow_array::{ArrayRef, BooleanArray, Int32Array, Int64Array, StringViewArray, TimestampMicrosecondArray};
-use deltaic_sql::syntax::{Name, TableFacts};
+use deltaic_sql::syntax::Name;
 use deltaic_storage::delta::Snapshot;
 use deltaic_vector::{DataType, Field};
 use serde_json::Value;
 
-use super::results::{deliver_in, texts};
+use super::results::{deliver, deliver_in, texts};
 use super::{Results, Session};
 use crate::Error;
 use crate::plan::{EvolvedSchemas, Planner};
+use crate::status::Size;
+use crate::tables::StoredTable;
 
 type Columns = Vec<(&'static str, ArrayRef)>;
 
 impl Session<'_> {
-    pub(super) fn table_facts(&self, table: &Name, facts: &TableFacts, results: &mut dyn Results) -> Result<(), Error> {
-        let (name, stored) =
-            self.with_world(|world| Planner::new(world, &EvolvedSchemas::new()).find_table(table, &self.scope))?;
-        let columns = match facts {
-            TableFacts::History { limit } => history(&stored.snapshot, limit.unwrap_or(usize::MAX)),
-            TableFacts::Detail => detail(&name, &stored.snapshot),
-            TableFacts::Properties { key } => Ok(properties(&name, &stored.snapshot, key.as_deref())),
-        };
+    pub(super) fn describe_history(
+        &self,
+        table: &Name,
+        limit: Option<usize>,
+        results: &mut dyn Results,
+    ) -> Result<(), Error> {
+        let columns = history(&self.find_table(table)?.1.snapshot, limit.unwrap_or(usize::MAX));
         deliver_in(results, columns.map_err(Error::failed)?, &self.scope.settings.time_zone)
+    }
+
+    pub(super) fn describe_detail(&self, table: &Name, results: &mut dyn Results) -> Result<(), Error> {
+        let (name, stored) = self.find_table(table)?;
+        deliver_in(results, detail(&name, &stored.snapshot).map_err(Error::failed)?, &self.scope.settings.time_zone)
+    }
+
+    /// With the clustering among them, as Spark shows it.
+    pub(super) fn show_properties(
+        &self,
+        table: &Name,
+        key: Option<&str>,
+        results: &mut dyn Results,
+    ) -> Result<(), Error> {
+        let (name, stored) = self.find_table(table)?;
+        let (mut all, clustering) = (properties(&stored.snapshot), stored.snapshot.clustering_columns());
+        all.extend(clustering.map(|keys| ("clusteringColumns".to_owned(), Value::from(keys).to_string())));
+        if let Some(key) = key {
+            let in_any_case = || all.iter().find(|(own, _)| own.eq_ignore_ascii_case(key)).map(|(_, value)| value);
+            let value = all.get(key).or_else(in_any_case).cloned();
+            let value = value.unwrap_or_else(|| format!("Table {name} does not have property: {key}"));
+            all = BTreeMap::from([(key.to_owned(), value)]);
+        }
+        deliver(results, vec![("key", texts(all.keys())), ("value", texts(all.values()))])
+    }
+
+    /// With its full name, or its path.
+    pub(super) fn find_table(&self, name: &Name) -> Result<(Arc<str>, Arc<StoredTable>), Error> {
+        self.with_world(|world| Planner::new(world, &EvolvedSchemas::new()).find_table(name, &self.scope))
     }
 }
 
@@ -73,7 +103,7 @@ fn detail(name: &str, table: &Snapshot) -> deltaic_storage::Result<Columns> {
         ("partitionColumns", list(partitions)),
         ("clusteringColumns", list(clustering.iter().map(|path| path.join(".")))),
         ("numFiles", longs([Some(files.len() as u64)])),
-        ("sizeInBytes", longs([files.iter().try_fold(0, |sum, file| file.size.checked_add(sum))])),
+        ("sizeInBytes", longs([Some(Size::of(table).bytes)])),
         ("properties", maps([Some(table.properties())])),
         ("minReaderVersion", Arc::new(Int32Array::from(vec![protocol.min_reader_version]))),
         ("minWriterVersion", Arc::new(Int32Array::from(vec![protocol.min_writer_version]))),
@@ -81,22 +111,15 @@ fn detail(name: &str, table: &Snapshot) -> deltaic_storage::Result<Columns> {
     ])
 }
 
-/// With the protocol and the clustering among them, as Spark shows those.
-fn properties(name: &str, table: &Snapshot, key: Option<&str>) -> Columns {
+/// With the protocol among them, as Spark shows it.
+pub(super) fn properties(table: &Snapshot) -> BTreeMap<String, String> {
     let (protocol, mut all) = (table.protocol(), table.properties().clone());
     all.insert("delta.minReaderVersion".to_owned(), protocol.min_reader_version.to_string());
     all.insert("delta.minWriterVersion".to_owned(), protocol.min_writer_version.to_string());
     all.extend(
         protocol.writer_features.iter().flatten().map(|it| (format!("delta.feature.{it}"), "supported".to_owned())),
     );
-    all.extend(table.clustering_columns().map(|keys| ("clusteringColumns".to_owned(), Value::from(keys).to_string())));
-    if let Some(key) = key {
-        let in_any_case = || all.iter().find(|(own, _)| own.eq_ignore_ascii_case(key)).map(|(_, value)| value);
-        let value = all.get(key).or_else(in_any_case).cloned();
-        let value = value.unwrap_or_else(|| format!("Table {name} does not have property: {key}"));
-        all = BTreeMap::from([(key.to_owned(), value)]);
-    }
-    vec![("key", texts(all.keys())), ("value", texts(all.values()))]
+    all
 }
 
 fn longs(values: impl IntoIterator<Item = Option<u64>>) -> ArrayRef {

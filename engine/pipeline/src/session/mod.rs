@@ -1,8 +1,10 @@
 //! Statements over the stored tables, outside any update.
 
 mod change;
+mod describe;
 mod details;
-mod inspect;
+mod explain;
+mod listing;
 mod parquet;
 mod results;
 
@@ -11,7 +13,7 @@ use std::sync::{Arc, Mutex};
 
 use deltaic_exec::Execution;
 use deltaic_sql::plan::Query;
-use deltaic_sql::syntax::{self, DatasetKind, Statement, StatementKind};
+use deltaic_sql::syntax::{self, DatasetKind, Statement, StatementKind, TableFacts};
 use deltaic_sql::{Diagnostic, Span};
 
 pub use self::parquet::ParquetResults;
@@ -89,7 +91,19 @@ impl<'a> Session<'a> {
             StatementKind::ShowTables { schema, like } => {
                 return self.show_tables(schema.as_ref(), like.as_deref(), results);
             }
-            StatementKind::TableFacts { table, facts } => return self.table_facts(&table, &facts, results),
+            StatementKind::ShowSchemas { catalog, like } => {
+                return self.show_schemas(catalog.as_ref(), like.as_deref(), results);
+            }
+            StatementKind::TableFacts { table, facts } => {
+                return match facts {
+                    TableFacts::History { limit } => self.describe_history(&table, limit, results),
+                    TableFacts::Detail => self.describe_detail(&table, results),
+                    TableFacts::Properties { key } => self.show_properties(&table, key.as_deref(), results),
+                    TableFacts::Extended => self.describe_extended(&table, observer, results),
+                    TableFacts::Columns => self.show_columns(&table, observer, results),
+                    TableFacts::Statement => self.show_create_table(&table, observer, results),
+                };
+            }
             StatementKind::Change(change) => return self.change(&change, observer, results),
             StatementKind::DropTable { table, if_exists } => return self.drop_table(&table, if_exists),
             StatementKind::CreateDataset(view)
@@ -168,8 +182,8 @@ fn unsupported(name: &str, at: Span) -> Diagnostic {
     let other_form = |help| Diagnostic::unsupported(format!("this form of {name}"), at).with_help(help);
     let by_command = |help| Diagnostic::unsupported(format!("the statement {name}"), at).with_help(help);
     match name {
-        "SHOW" => other_form("there are SHOW TABLES and SHOW TBLPROPERTIES"),
-        "DESC" | "DESCRIBE" => other_form("DESCRIBE takes a table, a query, HISTORY or DETAIL"),
+        "SHOW" => other_form("SHOW takes SCHEMAS, TABLES, COLUMNS, CREATE TABLE or TBLPROPERTIES"),
+        "DESC" | "DESCRIBE" => other_form("DESCRIBE takes a table, a query, EXTENDED, HISTORY or DETAIL"),
         "DROP" => other_form("there are DROP TABLE and DROP MATERIALIZED VIEW"),
         "EXPLAIN" => other_form("EXPLAIN and EXPLAIN ANALYZE take a query"),
         "OPTIMIZE" | "REORG" => by_command("run `deltaic optimize --table T`"),

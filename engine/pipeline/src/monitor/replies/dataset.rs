@@ -8,12 +8,13 @@ use serde_json::{Value, json};
 
 use super::columns::columns;
 use super::figures::Figures;
-use super::graph::{row_count, standing};
+use super::graph::standing;
 use super::{history_of, node, unreadable};
 use crate::monitor::followed::Followed;
 use crate::monitor::history::Effort;
 use crate::monitor::outline::Node;
 use crate::monitor::{Monitor, excerpt};
+use crate::status::Size;
 use crate::tables::StoredTable;
 use crate::{Error, Problem};
 
@@ -28,7 +29,7 @@ pub(super) fn dataset(monitor: &mut Monitor, id: &str, effort: &mut Effort) -> R
     let history = history_of(histories, node);
     let update = history.latest();
     let latest = update.as_ref().map(|update| (history.activity(update, effort), update));
-    let rows = table.clone().map(|table| row_count(&table?.snapshot));
+    let rows = table.clone().map(|table| Size::of(&table?.snapshot).rows);
     let mut reply = standing(outline, node, rows, latest, project.environment.clock.now());
 
     let table = table.unwrap_or_default();
@@ -102,7 +103,7 @@ pub(super) fn noted<T>(node: &Node, outcome: Result<T, Problem>, effort: &mut Ef
 }
 
 fn storage(table: &StoredTable) -> Value {
-    let (snapshot, sum) = (&table.snapshot, |sum: u64, more| sum.saturating_add(more));
+    let snapshot = &table.snapshot;
     let keyspaces = table.manifest().ok().flatten().into_iter().flat_map(|manifest| manifest.state.values());
     let partitions = snapshot.partition_columns().iter().map(|&at| &**snapshot.schema().field(at).name());
     let properties = snapshot.properties().iter().map(|(key, value)| (key, excerpt::message(value)));
@@ -112,8 +113,8 @@ fn storage(table: &StoredTable) -> Value {
         "updated": snapshot.time().ok().map(|millis| millis.saturating_mul(1000)),
         "files": snapshot.files().len(),
         "clustered_files": snapshot.files().iter().filter(|file| file.cube().is_some()).count(),
-        "bytes": snapshot.files().iter().map(|file| file.size).fold(0, sum),
-        "state_bytes": keyspaces.map(Keyspace::bytes).fold(0, sum),
+        "bytes": Size::of(snapshot).bytes,
+        "state_bytes": keyspaces.map(Keyspace::bytes).fold(0, u64::saturating_add),
         "clustering": snapshot.layout_keys().iter().map(|path| path.join(".")).collect::<Value>(),
         "partitions": partitions.collect::<Value>(),
         "features": snapshot.protocol().features().into_iter().collect::<Value>(),

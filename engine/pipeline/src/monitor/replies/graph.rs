@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use deltaic_storage::delta::Snapshot;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
@@ -13,6 +12,7 @@ use crate::Problem;
 use crate::monitor::history::{Activity, Effort, Update};
 use crate::monitor::outline::{Node, Outline};
 use crate::monitor::{Monitor, excerpt};
+use crate::status::Size;
 
 const MOST_PROBLEMS: usize = 50;
 
@@ -52,7 +52,7 @@ pub(super) fn graph(monitor: &mut Monitor, effort: &mut Effort) -> Value {
     let latest: HashMap<_, _> = latest.collect();
     let datasets = outline.nodes.par_iter().map(|node| {
         let table = node.root.as_deref().map_or(Ok(None), |root| tables.get(root));
-        let rows = table.map(|table| row_count(&table?.snapshot));
+        let rows = table.map(|table| Size::of(&table?.snapshot).rows);
         standing(outline, node, rows, latest.get(&node.pipeline).map(|(activity, update)| (*activity, update)), now)
     });
     let sources: BTreeMap<_, _> = outline.nodes.iter().flat_map(|node| outside_inputs(outline, node)).collect();
@@ -92,11 +92,6 @@ pub(super) fn standing(
         "figures": figures,
         "problem": problem,
     })
-}
-
-/// `None` if the log does not tell.
-pub(super) fn row_count(table: &Snapshot) -> Option<u64> {
-    table.files().iter().try_fold(0, |sum, file| file.live_rows()?.checked_add(sum))
 }
 
 /// The name and the kind of each input that the project does not define.

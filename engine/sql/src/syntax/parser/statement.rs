@@ -72,6 +72,12 @@ impl Parser<'_> {
             self.explain()
         } else if self.eat_phrase("SHOW TABLES") {
             self.show_tables()
+        } else if self.eat_phrase("SHOW SCHEMAS") || self.eat_phrase("SHOW DATABASES") {
+            self.show_schemas()
+        } else if self.eat_phrase("SHOW COLUMNS") {
+            self.show_columns()
+        } else if self.eat_phrase("SHOW CREATE TABLE") {
+            Ok(StatementKind::TableFacts { table: self.object_name()?, facts: TableFacts::Statement })
         } else if self.eat_phrase("SHOW TBLPROPERTIES") {
             self.show_properties()
         } else if self.peek().is_any(&["DESCRIBE", "DESC"]) {
@@ -102,9 +108,37 @@ impl Parser<'_> {
     }
 
     fn show_tables(&mut self) -> Result<StatementKind> {
-        let schema = self.eat_any(&["IN", "FROM"]).then(|| self.object_name()).transpose()?;
-        let like = (self.eat("LIKE") || self.peek().kind == TokenKind::String).then(|| self.string()).transpose()?;
-        Ok(StatementKind::ShowTables { schema, like })
+        Ok(StatementKind::ShowTables { schema: self.shown_in()?, like: self.shown_like()? })
+    }
+
+    fn show_schemas(&mut self) -> Result<StatementKind> {
+        let catalog = match self.shown_in()? {
+            Some(name) if name.parts.len() > 1 => return Err(syntax_error("a catalog's name has one part", name.span)),
+            name => name.map(|name| name.last().clone()),
+        };
+        Ok(StatementKind::ShowSchemas { catalog, like: self.shown_like()? })
+    }
+
+    fn show_columns(&mut self) -> Result<StatementKind> {
+        let mut table = self.shown_in()?.ok_or_else(|| self.expected("`IN` and a table"))?;
+        if let Some(schema) = self.shown_in()? {
+            let (last, own) = (table.last().clone(), &table.parts[..table.parts.len() - 1]);
+            if !own.iter().rev().zip(schema.parts.iter().rev()).all(|(own, other)| own.is(&other.text)) {
+                return Err(syntax_error("the table's name has another schema", schema.span));
+            }
+            if schema.parts.len() > own.len() {
+                table.parts = schema.parts.into_iter().chain([last]).collect();
+            }
+        }
+        Ok(StatementKind::TableFacts { table, facts: TableFacts::Columns })
+    }
+
+    fn shown_in(&mut self) -> Result<Option<Name>> {
+        self.eat_any(&["IN", "FROM"]).then(|| self.object_name()).transpose()
+    }
+
+    fn shown_like(&mut self) -> Result<Option<String>> {
+        (self.eat("LIKE") || self.peek().kind == TokenKind::String).then(|| self.string()).transpose()
     }
 
     fn show_properties(&mut self) -> Result<StatementKind> {
@@ -144,8 +178,12 @@ impl Parser<'_> {
         if !is_last(self) {
             self.eat("TABLE");
         }
+        let is_extended = !is_last(self) && self.eat_any(&["EXTENDED", "FORMATTED"]);
         if !is_last(self) && !self.at("IDENTIFIER") {
             return Ok(self.other(verb));
+        }
+        if is_extended {
+            return Ok(StatementKind::TableFacts { table: self.object_name()?, facts: TableFacts::Extended });
         }
         let start = self.here();
         let table = Table { name: self.table_name()?, streaming: false, options: Vec::new(), as_of: None };

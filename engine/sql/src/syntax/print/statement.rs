@@ -24,10 +24,17 @@ impl Display for Statement {
                 let like = like.clone().map(Literal::String);
                 write!(f, "SHOW TABLES{}{}", clause(" IN ", schema), clause(" LIKE ", &like))
             }
+            StatementKind::ShowSchemas { catalog, like } => {
+                let like = like.clone().map(Literal::String);
+                write!(f, "SHOW SCHEMAS{}{}", clause(" IN ", catalog), clause(" LIKE ", &like))
+            }
             StatementKind::Describe(query) => write!(f, "DESCRIBE QUERY {query}"),
             StatementKind::TableFacts { table, facts } => match facts {
                 TableFacts::History { limit } => write!(f, "DESCRIBE HISTORY {table}{}", clause(" LIMIT ", limit)),
                 TableFacts::Detail => write!(f, "DESCRIBE DETAIL {table}"),
+                TableFacts::Extended => write!(f, "DESCRIBE EXTENDED {table}"),
+                TableFacts::Columns => write!(f, "SHOW COLUMNS IN {table}"),
+                TableFacts::Statement => write!(f, "SHOW CREATE TABLE {table}"),
                 TableFacts::Properties { key } => {
                     write!(f, "SHOW TBLPROPERTIES {table}{}", enclosed(" (", &key.clone().map(Literal::String), ")"))
                 }

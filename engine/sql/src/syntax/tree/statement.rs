@@ -34,6 +34,11 @@ pub enum StatementKind {
         schema: Option<Name>,
         like: Option<String>,
     },
+    /// `SHOW {SCHEMAS | DATABASES} [IN catalog] [[LIKE] 'pattern']`.
+    ShowSchemas {
+        catalog: Option<Ident>,
+        like: Option<String>,
+    },
     /// `DESCRIBE [QUERY] query`. `DESCRIBE [TABLE] t` describes `SELECT * FROM t`.
     Describe(Box<Query>),
     TableFacts {
@@ -58,6 +63,12 @@ pub enum TableFacts {
     Detail,
     /// `SHOW TBLPROPERTIES t [(key)]`.
     Properties { key: Option<String> },
+    /// `DESCRIBE [TABLE] {EXTENDED | FORMATTED} t`.
+    Extended,
+    /// `SHOW COLUMNS IN t [IN schema]`, with the schema as part of the table's name.
+    Columns,
+    /// `SHOW CREATE TABLE t`.
+    Statement,
 }
 
 /// `CREATE ... {STREAMING TABLE | MATERIALIZED VIEW | VIEW}`, in any spelling.
