@@ -122,12 +122,10 @@ impl Locations {
     ) -> Result<(), Problem> {
         let refuse = |reason: &str| given.problem(format!("cannot attach `{name}`: {reason}"));
         let folder = given.folder(project, &self.mounts).map_err(|reason| refuse(&reason))?;
-        let entries = store.list(&folder, "").map_err(|error| refuse(&error.to_string()))?;
-        if entries.is_empty() && !Path::new(&folder).is_dir() {
-            return Err(refuse(&format!("there is no folder {folder}")));
-        }
+        let has_log = has_delta_log(&folder, store).map_err(|error| refuse(&error.to_string()))?;
+        let has_log = has_log.ok_or_else(|| refuse(&format!("there is no folder {folder}")))?;
         let mut parts = name_parts(name);
-        let is_table = parts.len() > 2 || entries.iter().any(|name| name == "_delta_log");
+        let is_table = parts.len() > 2 || has_log;
         let kept = if is_table { 3 } else { parts.len() };
         if !is_table {
             parts.resize(3, "any".to_owned());
@@ -183,6 +181,17 @@ impl Given {
     fn problem(&self, message: String) -> Problem {
         Problem { place: self.at.clone(), ..Problem::new(message) }
     }
+}
+
+/// `None` if there is no such folder.
+fn has_delta_log(folder: &str, store: &dyn Store) -> deltaic_storage::Result<Option<bool>> {
+    // Nearly every table has one of these, and to list its folder is to list all its data files.
+    let marks = ["00000000000000000000.json", "_last_checkpoint"].map(|name| format!("{folder}/_delta_log/{name}"));
+    if store.missing(&marks)?.len() < marks.len() {
+        return Ok(Some(true));
+    }
+    let entries = store.list(folder, "")?;
+    Ok((!entries.is_empty() || Path::new(folder).is_dir()).then(|| entries.iter().any(|name| name == "_delta_log")))
 }
 
 fn of_call(options: &Options) -> Result<BTreeMap<String, Given>, Problem> {
