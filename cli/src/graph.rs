@@ -1,7 +1,6 @@
 //! `deltaic graph`.
 
 use std::collections::{BTreeSet, HashMap};
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -39,8 +38,7 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<ExitCode, Error> {
         Format::Dot => joined(Drawing::of(&lineage).dot()),
         Format::Json => format!("{:#}\n", serde_json::json!(lineage)),
     };
-    _ = std::io::stdout().write_all(output.as_bytes());
-    Ok(ExitCode::SUCCESS)
+    crate::print_result(&output).map(|()| ExitCode::SUCCESS)
 }
 
 fn text(lineage: &Lineage) -> Vec<String> {

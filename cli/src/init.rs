@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Args;
-use deltaic_pipeline::{Error, Problem};
+use deltaic_pipeline::Error;
+
+use crate::{failed, refused};
 
 macro_rules! template {
     ($($name:literal),*) => {
@@ -42,13 +44,12 @@ pub fn run(Arguments { dir }: &Arguments) -> Result<ExitCode, Error> {
     if let Some(path) = obstacle.or_else(|| dir.is_file().then(|| dir.clone())) {
         let message =
             format!("{} exists already, so nothing was written; name an empty or a new folder", path.display());
-        return Err(Error::Refused(vec![Problem::new(message)]));
+        return Err(refused(message));
     }
     let mut report = String::new();
     for (name, text) in FILES.into_iter().chain([IGNORE_FILE]).filter(|(name, _)| !is_taken(name)) {
         let path = dir.join(name);
-        write(&path, text)
-            .map_err(|error| Error::Failed(Problem::new(format!("cannot write {}: {error}", path.display())).into()))?;
+        write(&path, text).map_err(|error| failed(format!("cannot write {}: {error}", path.display())))?;
         report += &format!("Wrote {name}\n");
     }
     let place = if dir == Path::new(".") { String::new() } else { format!(", in {}", dir.display()) };

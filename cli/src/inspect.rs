@@ -41,8 +41,7 @@ pub fn explain(Explain { engine, arguments }: Explain, console: &Console) -> Res
         let plan = flow.plan.lines().map(|line| format!("    {}", printable(line)));
         Vec::from_iter(heading.chain(flow.reasons.iter().map(note)).chain(plan)).join("\n")
     });
-    _ = writeln!(anstream::stdout(), "{}", Vec::from_iter(sections).join("\n\n"));
-    Ok(ExitCode::SUCCESS)
+    crate::print_result(&(Vec::from_iter(sections).join("\n\n") + "\n")).map(|()| ExitCode::SUCCESS)
 }
 
 pub fn verify(arguments: Arguments, console: &Console) -> Result<ExitCode, Error> {

@@ -19,7 +19,7 @@ mod ui;
 mod upkeep;
 mod validate;
 
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
@@ -65,7 +65,7 @@ fn run(arguments: Run, console: &Console) -> Result<ExitCode, Error> {
     let project = arguments.open(console)?;
     if arguments.continuous || project.is_continuous() && !arguments.triggered {
         signals::raise_on_signal(project.stop_flag(), console.has_failed.clone())
-            .map_err(|error| Error::Failed(Box::new(Problem::new(format!("cannot wait for signals: {error}")))))?;
+            .map_err(|error| failed(format!("cannot wait for signals: {error}")))?;
         console.print("Running continuously. Press Ctrl-C to stop.");
     }
     let report = match (arguments.continuous, arguments.triggered) {
@@ -77,6 +77,22 @@ fn run(arguments: Run, console: &Console) -> Result<ExitCode, Error> {
     // The update is committed, whether or not anybody reads of it.
     _ = std::io::stdout().write_all(text.as_bytes());
     Ok(if report.succeeded() { ExitCode::SUCCESS } else { ExitCode::from(FAILED) })
+}
+
+/// For a command that is called for what it prints. A reader such as `head` may have seen enough.
+fn print_result(text: &str) -> Result<(), Error> {
+    match anstream::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(failed(format!("cannot write the result: {error}"))),
+        _ => Ok(()),
+    }
+}
+
+fn refused(message: String) -> Error {
+    Error::Refused(vec![Problem::new(message)])
+}
+
+fn failed(message: String) -> Error {
+    Error::Failed(Box::new(Problem::new(message)))
 }
 
 fn completions(shell: clap_complete::Shell) -> ExitCode {

@@ -4,12 +4,12 @@ use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 use std::process::ExitCode;
 
-use deltaic_pipeline::{Error, Problem, Session};
+use deltaic_pipeline::{Error, Session};
 
 use crate::arguments::Sql;
 use crate::console::Console;
 use crate::results::OutputFile;
-use crate::{prompt, signals, summary};
+use crate::{failed, prompt, refused, signals, summary};
 
 pub fn run(arguments: Sql, console: &Console) -> Result<ExitCode, Error> {
     let project = arguments.project.open(&arguments.path)?;
@@ -64,12 +64,4 @@ fn exit_if_unread(error: &io::Error) {
     if error.kind() == io::ErrorKind::BrokenPipe {
         std::process::exit(0);
     }
-}
-
-fn refused(message: String) -> Error {
-    Error::Refused(vec![Problem::new(message)])
-}
-
-fn failed(message: String) -> Error {
-    Error::Failed(Box::new(Problem::new(message)))
 }

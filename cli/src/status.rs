@@ -2,12 +2,11 @@
 
 mod check;
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Args;
-use deltaic_pipeline::{Error, FlowStanding, Observer, Problem, TableStatus, UpdateStatus};
+use deltaic_pipeline::{Error, FlowStanding, Observer, TableStatus, UpdateStatus};
 use deltaic_vector::text::utc_time;
 use indicatif::{HumanBytes, HumanCount};
 use serde_json::{Value, json};
@@ -43,12 +42,12 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<ExitCode, Error> {
             format!("{:#}", json!({"updates": updates, "tables": tables, "findings": findings}))
         }
     };
-    _ = writeln!(std::io::stdout(), "{}", text.trim_end());
+    crate::print_result(&format!("{}\n", text.trim_end()))?;
     let Some(findings) = findings else {
         status.faults.iter().for_each(|fault| console.warning(fault));
         return Ok(ExitCode::SUCCESS);
     };
-    findings.iter().for_each(|finding| console.error(&Error::Failed(Problem::new(finding).into())));
+    findings.iter().for_each(|finding| console.error(&crate::failed(finding.clone())));
     Ok(if findings.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(crate::FAILED) })
 }
 

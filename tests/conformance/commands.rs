@@ -33,6 +33,7 @@ pub fn trials() -> Vec<Trial> {
         tables_and_views_tell_how_they_are_made,
         explain_analyze_counts_the_rows_of_each_operator,
         control_characters_do_not_reach_a_terminal,
+        a_result_that_cannot_be_written_is_a_failure,
         a_refused_statement_names_what_is_supported
     ]
 }
@@ -182,6 +183,15 @@ fn control_characters_do_not_reach_a_terminal(project: &Project) {
     assert!(!project.printed(&["sql", "SELECT '\\u001b[2J' AS `\u{1b}[31m`"]).contains('\u{1b}'));
     let failed = project.call(&["sql", "SELECT CAST('\\u001b]0;title\\u0007' AS INT)"]);
     assert!(failed.status == 1 && !failed.stderr.contains(['\u{1b}', '\u{7}']));
+}
+
+fn a_result_that_cannot_be_written_is_a_failure(project: &Project) {
+    // Only Linux has a disk that is always full.
+    for command in ["status", "graph", "explain"].into_iter().filter(|_| cfg!(target_os = "linux")) {
+        let full = fs::File::options().write(true).open("/dev/full").unwrap();
+        let output = crate::deltaic::command(project.folder.path()).arg(command).stdout(full).output().unwrap();
+        assert!(output.status.code() == Some(1) && String::from_utf8_lossy(&output.stderr).contains("cannot write"));
+    }
 }
 
 fn a_refused_statement_names_what_is_supported(project: &Project) {

@@ -6,6 +6,7 @@ use clap::Args;
 use deltaic_pipeline::{Error, Problem, Status, TableStatus, UpdateStatus};
 
 use super::time_to_second;
+use crate::refused;
 
 #[derive(Args)]
 #[command(next_help_heading = "Check")]
@@ -30,15 +31,14 @@ impl Check {
         &self,
         Status { updates, tables, faults, unknown, .. }: &Status,
     ) -> Result<Option<Vec<String>>, Error> {
-        let refuse = |message| Err(Error::Refused(vec![Problem::new(message)]));
         let has_limit = self.max_age.or(self.max_quiet).is_some();
         if !has_limit && !self.table.is_empty() {
-            return refuse("--table goes with --max-age or --max-quiet".to_owned());
+            return Err(refused("--table goes with --max-age or --max-quiet".to_owned()));
         }
         let defined = || tables.iter().filter(|table| table.is_defined);
         let stray = self.table.iter().find(|name| !defined().any(|table| is_named(table, name)));
         if let Some(name) = stray.filter(|_| unknown.is_empty()) {
-            return refuse(format!("the project has no table `{name}`"));
+            return Err(refused(format!("the project has no table `{name}`")));
         }
         let mut findings =
             Vec::from_iter(updates.iter().filter_map(of_update).chain(faults.iter().map(Problem::to_string)));

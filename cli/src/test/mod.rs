@@ -40,7 +40,7 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<ExitCode, Error> {
         reports.push(report);
     }
     if reports.is_empty() {
-        return Err(Error::Refused(vec![Problem::new(format!("no test has `{}` in its name", arguments.filter))]));
+        return Err(crate::refused(format!("no test has `{}` in its name", arguments.filter)));
     }
     let count = |is: fn(&TestOutcome) -> bool| reports.iter().filter(|report| is(&report.outcome)).count();
     let (failed, refused) =
@@ -53,7 +53,7 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<ExitCode, Error> {
         let written = path.parent().map_or(Ok(()), std::fs::create_dir_all);
         written
             .and_then(|()| std::fs::write(path, junit::of(&reports)))
-            .map_err(|error| Error::Failed(Problem::new(format!("cannot write {}: {error}", path.display())).into()))?;
+            .map_err(|error| crate::failed(format!("cannot write {}: {error}", path.display())))?;
     }
     Ok(ExitCode::from(if refused > 0 {
         REFUSED

@@ -90,7 +90,7 @@ impl Page {
     /// Returns at SIGINT or SIGTERM.
     fn stay(&self, console: &Console) -> Result<(), Error> {
         signals::wait(|| console.print(&format!("The page is at {} until you press Ctrl-C.", self.address)))
-            .map_err(|error| Error::Failed(Problem::new(format!("cannot wait for signals: {error}")).into()))
+            .map_err(|error| crate::failed(format!("cannot wait for signals: {error}")))
     }
 }
 
