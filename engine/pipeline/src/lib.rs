@@ -15,6 +15,9 @@
 //! 6. `event_log::EventLog` records it all in a Delta table of its own, off the data path.
 //! 7. `update::call` starts over with a new update if a fault may pass, and otherwise has `alerts` tell of the end.
 //!
+//! The other commands have a module each: `session` is `deltaic sql`, `monitor` answers the page, and `testing`,
+//! `validation`, `status`, `lineage` and `rewind` are what they say.
+//!
 //! ```no_run
 //! use deltaic_pipeline::{Options, Project, Refresh};
 //!
@@ -61,19 +64,26 @@ mod upkeep;
 mod validation;
 mod views;
 
-pub use durations::duration;
 pub use git::GitCommit;
 pub use lineage::{Lineage, LineageDataset, LineageFlow};
-pub use monitor::{EventFilter, Monitor, Question};
 pub use problem::{Error, Place, Problem};
 pub use project::{Options, Project};
 pub use report::{ExpectationReport, FlowReport, FlowStatus, Observer, RowCounter, UpdateReport};
 pub use rewind::{Rewind, Rewound};
-pub use session::{ParquetResults, Results, Session};
-pub use spark::{Engine, serve_spark_task};
+pub use session::{Results, Session};
+pub use spark::Engine;
 pub use status::{FlowStanding, Status, TableStatus, UpdateStatus};
 pub use testing::{Mismatch, RowDiff, TestOutcome, TestReport, Tests};
 pub use update::Refresh;
 pub use upkeep::{Optimize, Optimized, Vacuum, Vacuumed};
 pub use validation::{Effect, Outlook};
 pub use views::{Explanation, Verdict, Verification};
+
+// Only for the `deltaic` command. They are no part of the library's interface, and may change in any release.
+#[doc(hidden)]
+pub use {
+    durations::duration,
+    monitor::{EventFilter, Monitor, Question},
+    session::ParquetResults,
+    spark::serve_spark_task,
+};

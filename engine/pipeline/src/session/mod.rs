@@ -59,6 +59,7 @@ impl<'a> Session<'a> {
     }
 
     /// Whether `text` ends with a statement's `;`, so that a prompt need not wait for more.
+    #[doc(hidden)]
     pub fn is_complete(text: &str) -> bool {
         syntax::ends_a_statement(text)
     }
