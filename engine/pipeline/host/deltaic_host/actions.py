@@ -79,10 +79,10 @@ def _constant(value: str) -> Step:
     return frames.query(f"SELECT {value} AS value")
 
 
-def stored_table(name: str | None = None, path: str | None = None) -> tuple[bool, str]:
-    """Whether there is such a Delta table, and where it is or would be."""
-    exists, root = session.ask({"table": {"name": name and sql.table_name(name), "path": path}})[0]
-    return exists, root
+def stored_table(name: str | None = None, path: str | None = None) -> tuple[bool, str, list[str]]:
+    """Whether there is such a Delta table, where it is or would be, and its partition columns in lower case."""
+    exists, root, partitions = session.ask({"table": {"name": name and sql.table_name(name), "path": path}})[0]
+    return exists, root, partitions
 
 
 def catalog(question: Proto) -> Step:

@@ -1,7 +1,5 @@
 """`df.write`, to files and to Delta tables that no pipeline owns. The rows stay in the engine."""
 
-import csv
-import io
 import shutil
 import uuid
 from pathlib import Path
@@ -51,7 +49,7 @@ def _already_there(what: str) -> Refused:
 
 def _write_table(step: Step, operation: Proto, path: str | None, mode: str, options: dict[str, str]) -> None:
     name = None if path else operation.table.table_name
-    exists, root = actions.stored_table(name, path)
+    exists, root, partitions = actions.stored_table(name, path)
     inserts = operation.table.save_method == operation.table.TABLE_SAVE_METHOD_INSERT_INTO
     replaces = _is_true(reads.take(options, "overwriteSchema")) and mode == "OVERWRITE"
     # A new column is then refused by its name, as it is without the option.
@@ -64,6 +62,9 @@ def _write_table(step: Step, operation: Proto, path: str | None, mode: str, opti
     if not inserts and (replaces or not exists):
         _send(step, {"delta": {"root": root, "partitions": list(operation.partitioning_columns)}})
     elif inserts or mode in ("APPEND", "OVERWRITE"):
+        if [column.lower() for column in operation.partitioning_columns] not in ([], partitions):
+            advice = 'leave it out, or replace the table with `mode("overwrite")` and the option `overwriteSchema`'
+            raise Refused(f"`partitionBy` differs from the partitions of {name or path}: {partitions}", advice=advice)
         table = sql.table_name(name) if name else f"delta.{sql.quoted(root)}"
         verb, matching = "OVERWRITE" if mode == "OVERWRITE" else "INTO", "" if inserts else "BY NAME"
         actions.change(f"INSERT {verb} {table} {matching} SELECT * FROM `#rows`", {"#rows": step})
@@ -111,14 +112,12 @@ def _as_file(step: Step, kind: str, path: str, options: dict[str, str]) -> tuple
         raise unsupported(f"the option `{min(options)}` in writing {kind}")
     if kind == "parquet":
         return step, {"parquet": {"path": path}}
-    header = None
-    if kind == "csv" and _is_true(reads.take(options, "header")):
-        line, lowered = io.StringIO(), {key.lower(): value for key, value in options.items()}
-        separator = lowered.get("sep", lowered.get("delimiter", ",")).replace("\\t", "\t")
-        csv.writer(line, delimiter=separator, lineterminator="").writerow(actions.schema(step).names)
-        header = line.getvalue()
+    has_header, header = kind == "csv" and _is_true(reads.take(options, "header")), None
+    given = f", map({sql.pairs(options.items(), ', ')})" if options else ""
+    if has_header:
+        names = sql.commas(map(sql.string, actions.schema(step).names))
+        header = actions.collect(frames.query(f"SELECT to_csv(struct({names}){given})"))[0].column(0)[0].as_py()
     if kind == "text" and len(actions.schema(step)) != 1:
         raise Refused("a text file takes one column of strings")
-    given = f", map({sql.pairs(options.items(), ', ')})" if options else ""
     lines = step if kind == "text" else frames.query(f"SELECT to_{kind}(struct(*){given}) FROM {source(0)}", step)
     return lines, {"lines": {"path": path, "header": header}}

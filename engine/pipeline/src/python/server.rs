@@ -60,7 +60,7 @@ enum About {
     Path(String),
     /// The entries of a folder in a bucket.
     Entries(String),
-    /// Whether that Delta table is stored.
+    /// Whether that Delta table is stored, where, and by which columns it is partitioned.
     Table {
         name: Option<String>,
         path: Option<String>,
@@ -145,7 +145,11 @@ impl<'a> Server<'a> {
                     Some(name) => table_root(project, scope, &name, at)?,
                     None => locate(project, &path.unwrap_or_default(), at)?,
                 };
-                json!([world.tables.get(&root).map_err(|error| failed(Error::failed(error)))?.is_some(), root])
+                let table = world.tables.get(&root).map_err(|error| failed(Error::failed(error)))?;
+                let partitions = table.iter().flat_map(|table| {
+                    table.snapshot.partition_columns().iter().map(|&at| table.columns[at].name.to_lowercase())
+                });
+                json!([table.is_some(), root, Vec::from_iter(partitions)])
             }
             About::Schema(steps) => {
                 let query = self.as_planned(world, &*query(steps)?, scope)?;
