@@ -30,6 +30,7 @@ pub fn trials() -> Vec<Trial> {
         a_failed_query_leaves_the_output_file_alone,
         tables_are_listed_and_described,
         schemas_and_columns_are_listed,
+        set_without_a_value_shows_it,
         tables_and_views_tell_how_they_are_made,
         explain_analyze_counts_the_rows_of_each_operator,
         control_characters_do_not_reach_a_terminal,
@@ -133,6 +134,10 @@ fn schemas_and_columns_are_listed(project: &Project) {
     assert_eq!(project.csv("SHOW COLUMNS FROM born IN sales"), "col_name\nborn\n");
     assert_eq!(project.call(&["sql", "SHOW COLUMNS IN default.people IN sales"]).status, 2);
     assert!(project.csv("DESCRIBE SELECT _metadata FROM people").contains("_metadata,"));
+}
+
+fn set_without_a_value_shows_it(project: &Project) {
+    assert_eq!(project.csv("SET a = 1; SET a; SET b"), "key,value\na,1\nkey,value\nb,<undefined>\n");
 }
 
 fn tables_and_views_tell_how_they_are_made(project: &Project) {

@@ -19,6 +19,7 @@ use deltaic_sql::{Diagnostic, Span};
 pub use self::parquet::ParquetResults;
 pub use results::Results;
 pub(crate) use results::{Deliver, cannot_write};
+use results::{deliver, texts};
 
 use crate::definition::{Definitions, Scope, parameters};
 use crate::listings::Listings;
@@ -26,7 +27,7 @@ use crate::plan::{EvolvedSchemas, Inputs, Planner, Selection, World};
 use crate::sources::Sources;
 use crate::tables::Tables;
 use crate::update::{Read, Reads};
-use crate::{Error, Observer, Problem, Project, RowCounter, upkeep};
+use crate::{Error, Observer, Problem, Project, RowCounter, secrets, upkeep};
 
 /// Views, `SET` and `USE` last as long as it does.
 pub struct Session<'a> {
@@ -116,6 +117,11 @@ impl<'a> Session<'a> {
                 Err(belongs_in_a_pipeline("this statement", span))
             }
             StatementKind::Other(name) => Err(unsupported(&name, span)),
+            StatementKind::Set { key, value: None } => {
+                let value =
+                    self.scope.conf.get(&key).map_or("<undefined>".to_owned(), |it| secrets::redact(it.clone()));
+                return deliver(results, vec![("key", texts([key])), ("value", texts([value]))]);
+            }
             StatementKind::Set { .. } | StatementKind::UseCatalog(_) | StatementKind::UseSchema(_) => {
                 Arc::make_mut(&mut self.scope).apply(&kind, span, &mut notices)
             }
