@@ -36,6 +36,10 @@ impl Regex {
         self.for_text(text).captures_from_pos(text, start).map_err(gave_up)
     }
 
+    pub fn has_group(&self, name: &str) -> bool {
+        self.exact.capture_names().any(|group| group == Some(name))
+    }
+
     /// Each match in turn. As in Java, an empty one may come right after another that was not.
     pub fn matches(&self, text: &str) -> impl Iterator<Item = Result<Range<usize>>> {
         let (regex, mut start) = (self.for_text(text), Some(0));

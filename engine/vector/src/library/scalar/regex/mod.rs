@@ -168,7 +168,7 @@ fn replace(args: &Args, regexes: &Prepared<Regex>) -> Result<ArrayRef> {
         for found in regex.matches(text) {
             let found = found?;
             out.push_str(&text[copied..found.start]);
-            replacement.write(out, || regex.captures(text, found.start))?;
+            replacement.write(out, regex, text, found.start)?;
             copied = found.end;
             check_length(out.len().saturating_sub(copied))?;
         }

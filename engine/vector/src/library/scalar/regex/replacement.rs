@@ -2,32 +2,29 @@
 
 use fancy_regex::Captures;
 
+use super::compiled::Regex;
 use crate::{Result, ValueError};
 
 #[derive(Clone, Copy)]
 pub(super) struct Replacement<'a>(pub &'a str);
 
 impl Replacement<'_> {
-    /// Groups cost more to find than a match, so `captures` is asked only if the text names one.
-    pub fn write<'t>(
-        self,
-        out: &mut String,
-        captures: impl FnOnce() -> Result<Option<Captures<'t, str>>>,
-    ) -> Result<()> {
-        let captures = if self.0.contains('$') { captures()? } else { None };
-        self.expand(out, captures.as_ref()).ok_or_else(|| {
+    /// For the match at `start`. Groups cost more to find than a match, so they are sought only if one is named.
+    pub fn write(self, out: &mut String, regex: &Regex, text: &str, start: usize) -> Result<()> {
+        let captures = if self.0.contains('$') { regex.captures(text, start)? } else { None };
+        self.expand(out, regex, captures.as_ref()).ok_or_else(|| {
             let message = format!("the replacement '{}' names no group of the pattern; write \\$ for a dollar", self.0);
             ValueError::new("INVALID_REGEXP_REPLACE", message)
         })
     }
 
-    fn expand(self, out: &mut String, captures: Option<&Captures<str>>) -> Option<()> {
+    fn expand(self, out: &mut String, regex: &Regex, captures: Option<&Captures<str>>) -> Option<()> {
         let mut chars = self.0.chars();
         while let Some(c) = chars.next() {
             match c {
                 '\\' => out.push(chars.next()?),
                 '$' => {
-                    let (group, rest) = group(chars.as_str(), captures?)?;
+                    let (group, rest) = group(chars.as_str(), regex, captures?)?;
                     out.push_str(group);
                     chars = rest.chars();
                 }
@@ -39,10 +36,13 @@ impl Replacement<'_> {
 }
 
 /// What the group named at the start of `text` holds, and the rest of `text`.
-fn group<'a, 't>(text: &'a str, captures: &Captures<'t, str>) -> Option<(&'t str, &'a str)> {
+fn group<'a, 't>(text: &'a str, regex: &Regex, captures: &Captures<'t, str>) -> Option<(&'t str, &'a str)> {
     if let Some(named) = text.strip_prefix('{') {
         let (name, rest) = named.split_once('}')?;
-        return Some((captures.name(name).map_or("", |found| found.as_str()), rest));
+        return Some((
+            captures.name(name).map(|found| found.as_str()).or_else(|| regex.has_group(name).then_some(""))?,
+            rest,
+        ));
     }
     // The number takes as many digits as still name a group.
     let (mut number, mut length) = (0, 0);
