@@ -70,6 +70,11 @@ impl Binder<'_> {
         mut aggregates: Vec<(Column, Aggregate)>,
         at: Span,
     ) -> Result<Plan> {
+        // As in Spark, only a lone `()` gives a row for no input.
+        if keys.is_empty() && masks.len() == 1 {
+            let total = Plan::Aggregate { input: Box::new(input), keys, aggregates };
+            return self.with_values(total, vec![(mask, Expr::literal(0_i64))], None, at);
+        }
         let (mut columns, values): (Vec<_>, Vec<_>) = keys.into_iter().unzip();
         columns.push(mask);
         // A set that is listed twice gives its groups twice.
@@ -141,6 +146,10 @@ fn sets_of<'q>(item: &'q Grouping, keys: &mut Vec<&'q syntax::Expr>) -> Result<V
     Ok(match item {
         Grouping::Key(key) => vec![number(std::slice::from_ref(key))],
         Grouping::Set(set) => vec![number(set)],
+        Grouping::Announced(announced, sets) => {
+            keys.extend(announced);
+            sets_of(sets, keys)?
+        }
         Grouping::Rollup(elements, at) => {
             check_count(elements.len() + 1, *at)?;
             let elements: Vec<_> = elements.iter().map(|element| number(element)).collect();

@@ -24,8 +24,7 @@ impl Parser<'_> {
             let grouping = if self.advance().is("CUBE") { Grouping::Cube } else { Grouping::Rollup };
             grouping(keys.into_iter().map(|key| vec![key]).collect(), self.since(start))
         } else {
-            // The keys before `GROUPING SETS` only announce what the sets hold.
-            self.grouping(|parser| Err(parser.expected("`GROUPING SETS`")))?
+            Grouping::Announced(keys, Box::new(self.grouping(|parser| Err(parser.expected("`GROUPING SETS`")))?))
         };
         Ok(GroupBy::Keys(vec![whole]))
     }

@@ -210,7 +210,12 @@ impl Parser<'_> {
         select.having = self.after("HAVING", Self::expr)?;
         self.named_windows(select)?;
         select.qualify = self.after("QUALIFY", Self::expr)?;
-        self.named_windows(select)
+        self.named_windows(select)?;
+        let mut names = HashSet::new();
+        select.windows.iter().find(|(name, _)| !names.insert(name.text.to_lowercase())).map_or(Ok(()), |(name, _)| {
+            let message = format!("`WINDOW` defines `{}` twice", name.text);
+            Err(Diagnostic::new("INVALID_SQL_SYNTAX.REPETITIVE_WINDOW_DEFINITION", message, name.span))
+        })
     }
 
     fn named_windows(&mut self, select: &mut Select) -> Result<()> {

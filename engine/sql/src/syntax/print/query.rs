@@ -104,6 +104,7 @@ impl Display for Grouping {
             Self::Rollup(elements, _) => write!(f, "ROLLUP({})", sets(elements)),
             Self::Cube(elements, _) => write!(f, "CUBE({})", sets(elements)),
             Self::Sets(groupings, _) => write!(f, "GROUPING SETS ({})", commas(groupings)),
+            Self::Announced(keys, sets) => write!(f, "{} {sets}", commas(keys)),
             Self::Set(keys) => write!(f, "({})", commas(keys)),
         }
     }

@@ -1,5 +1,5 @@
-//! The syntax tree. It holds what a text means, not how it was spelt: parentheses, comments, hints and
-//! older spellings leave no trace, and special forms such as `substring(s FROM 2)` are plain calls.
+//! The syntax tree. It holds what a text means, not how it was spelt: parentheses, comments and older spellings
+//! leave no trace, and special forms such as `substring(s FROM 2)` are plain calls.
 
 mod change;
 mod data_frame;

@@ -111,6 +111,8 @@ pub enum Grouping {
     Cube(Vec<Vec<Expr>>, Span),
     /// `GROUPING SETS (...)`.
     Sets(Vec<Grouping>, Span),
+    /// `a, b GROUPING SETS (...)`. The keys come first in `grouping_id`, and one that no set holds is NULL.
+    Announced(Vec<Expr>, Box<Grouping>),
     /// `(a, b)`, `()` or `a`, inside `GROUPING SETS` only.
     Set(Vec<Expr>),
 }
