@@ -132,7 +132,7 @@ impl std::error::Error for Problem {}
 impl Place {
     /// The source as it may be shown: a password that is written in it is as many stars.
     pub fn shown_text(&self) -> Cow<'_, str> {
-        secrets::starred(&self.text)
+        secrets::shown_source(&self.text)
     }
 }
 

@@ -4,6 +4,7 @@
 
 mod exposure;
 mod spellings;
+mod written;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -73,6 +74,14 @@ pub(crate) fn starred(text: &str) -> Cow<'_, str> {
     let mut written = Vec::from_iter(hidden.iter().filter(|secret| text.contains(*secret)));
     written.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     written.into_iter().fold(text.into(), |text, secret| text.replace(secret, &"*".repeat(secret.len())).into())
+}
+
+/// As [`starred`], and also without what only looks like a password.
+pub(crate) fn shown_source(text: &str) -> Cow<'_, str> {
+    match starred(text) {
+        Cow::Borrowed(text) => written::starred(text),
+        Cow::Owned(text) => written::starred(&text).into_owned().into(),
+    }
 }
 
 fn fill_in_with(setting: &str, read: fn(&str, &str) -> Result<String, String>) -> Result<String, String> {

@@ -123,7 +123,13 @@ impl Sources {
     }
 
     pub fn problem(&self, diagnostic: Diagnostic) -> Problem {
-        Problem { place: self.place(diagnostic.at), ..Problem::of(diagnostic) }
+        let mut problem = Problem { place: self.place(diagnostic.at), ..Problem::of(diagnostic) };
+        // A misplaced quote makes a word of a password, and a syntax error names the word.
+        if let Some(place) = problem.place.as_ref().filter(|_| problem.class == Some("PARSE_SYNTAX_ERROR")) {
+            let culprit = |text: &str| format!("`{}`", text.get(place.bytes.clone()).unwrap_or_default());
+            problem.message = problem.message.replace(&culprit(&place.text), &culprit(&place.shown_text()));
+        }
+        problem
     }
 
     /// In the order of the text, each once: a view's mistake is met by every flow that reads the view.

@@ -43,8 +43,9 @@ pub(super) fn around(file: &str, text: &str, line: usize) -> Value {
 }
 
 fn excerpt(file: &str, text: &str, line: usize, lines: Range<usize>) -> Value {
+    let text = secrets::shown_source(text);
     let shown = text.lines().skip(lines.start - 1).take(lines.len().min(MOST_LINES));
-    let shown: Vec<_> = shown.map(|line| cut(&secrets::starred(line), MOST_LINE_BYTES)).collect();
+    let shown: Vec<_> = shown.map(|line| cut(line, MOST_LINE_BYTES)).collect();
     json!({"file": file, "line": line, "first_line": lines.start, "lines": shown, "is_cut": lines.len() > MOST_LINES})
 }
 
