@@ -10,6 +10,7 @@ use deltaic_sql::plan::{Expr, Scan};
 use deltaic_storage::delta::DataFile;
 use deltaic_vector::{BATCH_ROWS, Batch, Context};
 
+use super::checked;
 use crate::expression::{Predicate, Scope};
 use crate::{Batches, Result};
 
@@ -54,7 +55,7 @@ impl LateColumns {
     pub fn read(&self, file: &DataFile, row_group: usize, rows: &BooleanBuffer) -> Result<Batches<'_>> {
         let (mut passed, mut survivors) = (BooleanBufferBuilder::new(rows.len()), Vec::new());
         for batch in file.read_rows(row_group, &self.early, rows, BATCH_ROWS)? {
-            let batch = Batch::from(batch?);
+            let batch = checked(batch?.into())?;
             let passes = self.predicate.test(&batch)?;
             passed.append_buffer(passes.values());
             survivors.push(batch.filter(&passes)?);
@@ -71,7 +72,8 @@ impl LateColumns {
         let early: Vec<ArrayRef> = (0..self.early.len()).map(column).collect::<Result<_, _>>()?;
         let mut done = 0;
         Ok(Box::new(file.read_rows(row_group, &self.late, &passed, BATCH_ROWS)?.map(move |late| {
-            let (_, late, count) = late?.into_parts();
+            let late = checked(late?.into())?;
+            let (count, late) = (late.rows(), late.into_columns());
             let columns = early.iter().map(|column| column.slice(done, count)).chain(late).collect();
             done += count;
             Ok(Batch::new(columns, count).project(&self.order))

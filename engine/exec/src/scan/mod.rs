@@ -113,7 +113,7 @@ impl TableScan {
         match self.late.as_ref().filter(|late| late.pays()) {
             Some(late) => late.read(file, row_group, &rows),
             None => Ok(Box::new(
-                file.read_rows(row_group, &self.columns, &rows, BATCH_ROWS)?.map(|batch| Ok(Batch::from(batch?))),
+                file.read_rows(row_group, &self.columns, &rows, BATCH_ROWS)?.map(|batch| checked(batch?.into())),
             )),
         }
     }
@@ -150,7 +150,7 @@ impl TableScan {
             for (at, column) in self.columns.iter().enumerate().filter(|(_, column)| **column >= width) {
                 arrays.insert(at, hidden_column(column - width, place, &info, &positions)?);
             }
-            Ok(Batch::new(arrays, count))
+            checked(Batch::new(arrays, count))
         })))
     }
 
@@ -192,6 +192,12 @@ impl Morsels for TableScan {
         let bytes = |file: &AddFile| file.size.max(file.live_rows().unwrap_or(0).saturating_mul(row_bytes));
         self.files.iter().map(|file| bytes(&file.rows.file)).fold(0, u64::saturating_add)
     }
+}
+
+/// Storage checks every type but the variant, which to it is two columns of bytes.
+fn checked(batch: Batch) -> Result<Batch> {
+    batch.check_variants()?;
+    Ok(batch)
 }
 
 /// Errs on the side of too many: a share with no row group costs next to nothing.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use arrow_array::{ArrayRef, BinaryViewArray, StructArray};
 use arrow_schema::Schema;
 use deltaic_exec::{Append, Error, Execution, Memory, Morsels, Result, Sources, TableScan};
 use deltaic_sql::plan::{Column, Expr, ExprKind, JoinKind, Plan, Scan};
@@ -9,7 +10,7 @@ use deltaic_storage::Environment;
 use deltaic_storage::delta::{Definition, Manifest, Outcome, Snapshot, Table, Transaction};
 use deltaic_storage::store::LocalStore;
 use deltaic_vector::DataType::{self, BigInt, Boolean};
-use deltaic_vector::{Context, Field};
+use deltaic_vector::{Context, Field, Scalar};
 use proptest::prelude::*;
 use proptest::sample::select;
 use tempfile::TempDir;
@@ -146,4 +147,17 @@ fn a_null_in_a_not_null_column_is_refused_by_name() {
     let mut tables = Tables::new(SMALL_BATCHES);
     let (input, _) = tables.add(&[BigInt], &[vec![whole(1)], vec![Value::Null]]);
     assert!(matches!(Stored::new(&tables, vec![input], false), Err(Error::NotNull { column }) if column == "c0"));
+}
+
+#[test]
+fn a_stored_variant_that_cannot_be_read_fails_the_scan() {
+    let arrow_schema::DataType::Struct(fields) = DataType::Variant.to_arrow() else { unreachable!() };
+    let part = |bytes: &[u8]| Arc::new(BinaryViewArray::from(vec![bytes])) as ArrayRef;
+    let uuid: ArrayRef = Arc::new(StructArray::new(fields, vec![part(&[1, 0, 0]), part(&[20 << 2; 17])], None));
+    let input = Box::new(Plan::Range { column: column(&BigInt), start: 0, end: 1, step: 1 });
+    let columns = vec![(column(&DataType::Variant), Expr::literal(Scalar::at(&uuid, 0, DataType::Variant)))];
+    let stored = Stored::new(&Tables::new(FULL_BATCHES), vec![Plan::Project { input, columns }], true).unwrap();
+    let execution = Execution::new(&stored, Context::default(), Memory::new(usize::MAX));
+    let outcome = execution.collect(&query(Plan::Scan(stored.scan.clone())));
+    assert!(matches!(outcome, Err(Error::Value(error)) if error.class == "MALFORMED_VARIANT"));
 }

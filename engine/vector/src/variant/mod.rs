@@ -10,9 +10,10 @@
 //! | 2, object | Widths of count, ids and offsets | Count, key ids in the keys' order, offsets, values |
 //! | 3, array | Widths of count and offsets | Count, offsets, values |
 //!
-//! Every variant is written by this crate, so reading trusts the bytes.
+//! A variant is written by this crate or has passed `check`, so reading cannot fail.
 
 mod builder;
+mod check;
 mod json;
 mod parse;
 mod schema;
@@ -27,7 +28,7 @@ pub(crate) use builder::Builder;
 pub(crate) use schema::Schema;
 
 use crate::cast::Rules;
-use crate::decimal::MAX_PRECISION;
+use crate::decimal::{MAX_PRECISION, power_of_ten};
 use crate::kernel::{Args, Input, Output};
 use crate::{DataType, Result};
 
@@ -94,6 +95,8 @@ pub(crate) fn build_variants(
     Ok(Variant::finish(column, &DataType::Variant))
 }
 
+const SOUND: &str = "a variant was built here or checked";
+
 const PRIMITIVE: u8 = 0;
 const SHORT_STRING: u8 = 1;
 const OBJECT: u8 = 2;
@@ -119,55 +122,63 @@ mod tag {
 
 impl<'a> Variant<'a> {
     pub fn content(self) -> Content<'a> {
-        self.read().0
+        self.decode().expect(SOUND).0
     }
 
-    /// The content, and how many bytes the value takes.
-    fn read(self) -> (Content<'a>, usize) {
-        let (kind, info, rest) = (self.value[0] & 3, self.value[0] >> 2, &self.value[1..]);
-        let sized = || &rest[4..4 + unsigned(rest, 0, 4)];
+    /// The content, and how many bytes the value takes. `None` if the bytes are no value of a known type.
+    fn decode(self) -> Option<(Content<'a>, usize)> {
+        let (head, rest) = self.value.split_first()?;
+        let (kind, info) = (head & 3, head >> 2);
+        let number = |width: usize| rest.get(..width).map(signed);
+        let sized = || rest.get(4..4 + unsigned(rest, 0, 4)?);
         let (content, length) = match (kind, info) {
             (PRIMITIVE, tag::NULL) => (Content::Null, 0),
             (PRIMITIVE, tag::TRUE | tag::FALSE) => (Content::Boolean(info == tag::TRUE), 0),
             (PRIMITIVE, tag::INT8..=tag::INT64) => {
                 let width = 1 << (info - tag::INT8);
-                (Content::Integer(signed(&rest[..width]) as i64), width)
+                (Content::Integer(number(width)? as i64), width)
             }
             (PRIMITIVE, tag::DECIMAL4..=tag::DECIMAL16) => {
                 let width = 4 << (info - tag::DECIMAL4);
-                (Content::Decimal { unscaled: signed(&rest[1..=width]), scale: rest[0] }, width + 1)
+                let (unscaled, scale) = (signed(rest.get(1..=width)?), rest[0]);
+                let fits = scale <= MAX_PRECISION && unscaled.unsigned_abs() < power_of_ten(MAX_PRECISION) as u128;
+                (fits.then_some(Content::Decimal { unscaled, scale })?, width + 1)
             }
-            (PRIMITIVE, tag::DOUBLE) => (Content::Double(f64::from_bits(signed(&rest[..8]) as u64)), 8),
-            (PRIMITIVE, tag::FLOAT) => (Content::Float(f32::from_bits(signed(&rest[..4]) as u32)), 4),
-            (PRIMITIVE, tag::DATE) => (Content::Date(signed(&rest[..4]) as i32), 4),
-            (PRIMITIVE, tag::TIMESTAMP) => (Content::Timestamp(signed(&rest[..8]) as i64), 8),
-            (PRIMITIVE, tag::TIMESTAMP_NTZ) => (Content::TimestampNtz(signed(&rest[..8]) as i64), 8),
-            (PRIMITIVE, tag::BINARY) => (Content::Binary(sized()), 4 + sized().len()),
-            (PRIMITIVE, tag::STRING) => (Content::String(text(sized())), 4 + sized().len()),
-            (PRIMITIVE, _) => unreachable!("no variant is written with the type {info}"),
-            (SHORT_STRING, _) => (Content::String(text(&rest[..info.into()])), info.into()),
+            (PRIMITIVE, tag::DOUBLE) => (Content::Double(f64::from_bits(number(8)? as u64)), 8),
+            (PRIMITIVE, tag::FLOAT) => (Content::Float(f32::from_bits(number(4)? as u32)), 4),
+            (PRIMITIVE, tag::DATE) => (Content::Date(number(4)? as i32), 4),
+            (PRIMITIVE, tag::TIMESTAMP) => (Content::Timestamp(number(8)? as i64), 8),
+            (PRIMITIVE, tag::TIMESTAMP_NTZ) => (Content::TimestampNtz(number(8)? as i64), 8),
+            (PRIMITIVE, tag::BINARY) => (Content::Binary(sized()?), 4 + sized()?.len()),
+            (PRIMITIVE, tag::STRING) => (Content::String(text(sized()?)?), 4 + sized()?.len()),
+            (PRIMITIVE, _) => return None,
+            (SHORT_STRING, _) => (Content::String(text(rest.get(..info.into())?)?), info.into()),
             _ => {
                 let (is_large, id_width) =
                     if kind == OBJECT { (info & 16, (info >> 2 & 3) + 1) } else { (info & 4, 0) };
                 let (count_width, id_width) = (if is_large == 0 { 1 } else { 4 }, usize::from(id_width));
-                let (len, offset_width) = (unsigned(rest, 0, count_width), usize::from(info & 3) + 1);
-                let (ids, after) = rest[count_width..].split_at(len * id_width);
-                let (offsets, values) = after.split_at((len + 1) * offset_width);
+                let (len, offset_width) = (unsigned(rest, 0, count_width)?, usize::from(info & 3) + 1);
+                let (ids, after) = rest[count_width..].split_at_checked(len * id_width)?;
+                let (offsets, after) = after.split_at_checked((len + 1) * offset_width)?;
+                let (values, after) = after.split_at_checked(unsigned(offsets, len, offset_width)?)?;
                 let items = Items { metadata: self.metadata, len, ids, id_width, offsets, offset_width, values };
-                let length = rest.len() - values.len() + unsigned(offsets, len, offset_width);
-                (if kind == OBJECT { Content::Object(items) } else { Content::Array(items) }, length)
+                (if kind == OBJECT { Content::Object(items) } else { Content::Array(items) }, rest.len() - after.len())
             }
         };
-        (content, 1 + length)
+        Some((content, 1 + length))
     }
 
     /// `None` unless this is an object that has the key.
     pub fn field(self, key: &str) -> Option<Self> {
         let Content::Object(members) = self.content() else { return None };
+        // Spark sorts keys by UTF-16, not by bytes as the encoding asks. The two orders differ from U+E000 on.
+        if key.bytes().any(|byte| byte >= 0xEE) {
+            return members.keys().position(|other| other == key).map(|at| members.value(at));
+        }
         let (mut low, mut high) = (0, members.len);
         while low < high {
             let middle = low.midpoint(high);
-            match members.key_bytes(middle).cmp(key.as_bytes()) {
+            match members.key_bytes(middle)?.cmp(key.as_bytes()) {
                 std::cmp::Ordering::Less => low = middle + 1,
                 std::cmp::Ordering::Greater => high = middle,
                 std::cmp::Ordering::Equal => return Some(members.value(middle)),
@@ -202,24 +213,28 @@ impl<'a> Items<'a> {
 
     /// For an object only.
     pub fn keys(self) -> impl Iterator<Item = &'a str> {
-        (0..self.len).map(move |at| text(self.key_bytes(at)))
+        (0..self.len).map(move |at| self.key_bytes(at).and_then(text).expect(SOUND))
     }
 
+    /// Has no bytes if its offset lies outside.
     fn value(&self, at: usize) -> Variant<'a> {
-        Variant { metadata: self.metadata, value: &self.values[unsigned(self.offsets, at, self.offset_width)..] }
+        let value = unsigned(self.offsets, at, self.offset_width).and_then(|start| self.values.get(start..));
+        Variant { metadata: self.metadata, value: value.unwrap_or_default() }
     }
 
     /// The metadata is a byte that gives a width, then the count, the offsets and the keys.
-    fn key_bytes(&self, at: usize) -> &'a [u8] {
-        let (width, numbers) = (usize::from(self.metadata[0] >> 6) + 1, &self.metadata[1..]);
-        let (id, keys) = (unsigned(self.ids, at, self.id_width), &numbers[(unsigned(numbers, 0, width) + 2) * width..]);
-        &keys[unsigned(numbers, id + 1, width)..unsigned(numbers, id + 2, width)]
+    fn key_bytes(&self, at: usize) -> Option<&'a [u8]> {
+        let (head, numbers) = self.metadata.split_first()?;
+        let width = usize::from(head >> 6) + 1;
+        let (id, count) = (unsigned(self.ids, at, self.id_width)?, unsigned(numbers, 0, width)?);
+        let (numbers, keys) = numbers.split_at_checked((count + 2) * width)?;
+        keys.get(unsigned(numbers, id + 1, width)?..unsigned(numbers, id + 2, width)?)
     }
 }
 
 /// The number at `at` in a list of numbers of `width` bytes.
-fn unsigned(list: &[u8], at: usize, width: usize) -> usize {
-    list[at * width..][..width].iter().rev().fold(0, |number, &byte| number << 8 | usize::from(byte))
+fn unsigned(list: &[u8], at: usize, width: usize) -> Option<usize> {
+    Some(list.get(at * width..(at + 1) * width)?.iter().rev().fold(0, |number, &byte| number << 8 | usize::from(byte)))
 }
 
 fn signed(bytes: &[u8]) -> i128 {
@@ -228,8 +243,8 @@ fn signed(bytes: &[u8]) -> i128 {
     i128::from_le_bytes(wide)
 }
 
-fn text(bytes: &[u8]) -> &str {
-    str::from_utf8(bytes).expect("a variant's strings were written from strings")
+fn text(bytes: &[u8]) -> Option<&str> {
+    str::from_utf8(bytes).ok()
 }
 
 impl<'a> Input<'a> for Variant<'a> {
@@ -253,7 +268,7 @@ impl Output for Variant<'_> {
 
     fn push(self, [metadata, values]: &mut Self::Builder) -> Result<()> {
         metadata.append_value(self.metadata);
-        values.append_value(&self.value[..self.read().1]);
+        values.append_value(&self.value[..self.decode().expect(SOUND).1]);
         Ok(())
     }
 

@@ -1,7 +1,10 @@
 //! The encoding of variants.
 
+use std::sync::Arc;
+
 use arrow_array::cast::AsArray;
-use deltaic_vector::{RowCodec, Rows, Scalar, Settings};
+use arrow_array::{ArrayRef, BinaryViewArray, StructArray};
+use deltaic_vector::{Batch, DataType, RowCodec, Rows, Scalar, Settings};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -9,6 +12,19 @@ use crate::calls::{call, show, typed};
 
 fn parse(json: &str) -> deltaic_vector::Result<Scalar> {
     call("parse_json", &[json.into()], &Settings::default())
+}
+
+fn parts(variant: &Scalar) -> [Vec<u8>; 2] {
+    [0, 1].map(|at| variant.array().as_struct().column(at).as_binary_view().value(0).to_vec())
+}
+
+/// The variant of these bytes, as a scan takes it from a table.
+fn stored(parts: [&[u8]; 2]) -> deltaic_vector::Result<Scalar> {
+    let arrow_schema::DataType::Struct(fields) = DataType::Variant.to_arrow() else { unreachable!() };
+    let parts = parts.map(|bytes| Arc::new(BinaryViewArray::from(vec![bytes])) as ArrayRef);
+    let array: ArrayRef = Arc::new(StructArray::new(fields, parts.into(), None));
+    Batch::new(vec![array.clone()], 1).check_variants()?;
+    Ok(Scalar::at(&array, 0, DataType::Variant))
 }
 
 /// Compact, with sorted keys, as a variant is written.
@@ -38,6 +54,17 @@ proptest! {
     }
 
     #[test]
+    fn damaged_bytes_are_refused_or_read(json in json(), part in 0..2_usize, at: prop::sample::Index, byte: u8) {
+        let mut parts = parts(&parse(&json).unwrap());
+        prop_assert!(stored([&parts[0], &parts[1]]).is_ok());
+        *at.get_mut(&mut parts[part]) = byte;
+        if let Ok(variant) = stored([&parts[0], &parts[1]]) {
+            show(&variant);
+            call("schema_of_variant", &[variant], &Settings::default()).unwrap();
+        }
+    }
+
+    #[test]
     fn no_text_panics(text in r#"[]\[{}":,\\u0-9ade.é -]{0,14}"#) {
         _ = parse(&text).map(|variant| show(&variant));
         _ = call("variant_get", &[parse("{}").unwrap(), format!("${text}").as_str().into()], &Settings::default());
@@ -46,10 +73,26 @@ proptest! {
 
 #[test]
 fn the_bytes_are_those_of_the_specification() {
-    let variant = parse(r#"{"b": "x", "a": [300]}"#).unwrap();
-    let part = |at| variant.array().as_struct().column(at).as_binary_view().value(0);
-    assert_eq!(part(0), [1, 2, 0, 1, 2, b'b', b'a']);
-    assert_eq!(part(1), [2, 2, 1, 0, 2, 0, 9, 5, b'x', 3, 1, 0, 3, 16, 44, 1]);
+    let [metadata, value] = parts(&parse(r#"{"b": "x", "a": [300]}"#).unwrap());
+    assert_eq!(metadata, [1, 2, 0, 1, 2, b'b', b'a']);
+    assert_eq!(value, [2, 2, 1, 0, 2, 0, 9, 5, b'x', 3, 1, 0, 3, 16, 44, 1]);
+}
+
+#[test]
+fn what_cannot_be_read_is_refused() {
+    let (uuid, cut, overlapping) = ([20 << 2; 17], [6 << 2, 1], [3, 2, 0, 0, 1, 0]);
+    for value in [&uuid[..], &cut, &overlapping, &[]] {
+        assert_eq!(stored([&[1, 0, 0], value]).unwrap_err().class, "MALFORMED_VARIANT");
+    }
+}
+
+#[test]
+fn keys_in_the_order_that_spark_gives_them_are_found() {
+    let metadata = [&[1, 2, 0, 4, 7], "😀～".as_bytes()].concat();
+    let variant = stored([&metadata, &[2, 2, 0, 1, 0, 2, 4, 12, 1, 12, 2]]).unwrap();
+    for (path, value) in [("$.😀", "1"), ("$.～", "2")] {
+        assert_eq!(show(&call("variant_get", &[variant.clone(), path.into()], &Settings::default()).unwrap()), value);
+    }
 }
 
 #[test]
