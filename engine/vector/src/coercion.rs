@@ -9,7 +9,7 @@ pub fn common_type(a: &DataType, b: &DataType, settings: &Settings) -> Option<Da
 }
 
 /// The type in which `a < b` and `a = b` compare.
-pub fn compare_type(a: &DataType, b: &DataType, settings: &Settings) -> Option<DataType> {
+pub(crate) fn compare_type(a: &DataType, b: &DataType, settings: &Settings) -> Option<DataType> {
     match (a, b) {
         // Without ANSI mode a string takes the other side's very type, so that `1 = '1.5'` is true.
         (DataType::String, other) | (other, DataType::String) if !settings.ansi && other.is_atomic() => {
@@ -20,7 +20,7 @@ pub fn compare_type(a: &DataType, b: &DataType, settings: &Settings) -> Option<D
 }
 
 /// Whether `INSERT` puts a value of `from` in a column of `to`: ANSI store assignment.
-pub fn can_store(from: &DataType, to: &DataType) -> bool {
+pub(crate) fn can_store(from: &DataType, to: &DataType) -> bool {
     match (from, to) {
         (DataType::Void, _) => true,
         (DataType::Array(from), DataType::Array(to)) => can_store(from, to),

@@ -27,6 +27,15 @@ impl Digits {
         Some(Self { precision, scale })
     }
 
+    /// Those of the decimal that Spark casts a value to where a function takes only decimals.
+    pub fn for_any(data_type: &DataType) -> Self {
+        match data_type {
+            DataType::Float => Self { precision: 14, scale: 7 },
+            DataType::Double => Self { precision: 30, scale: 15 },
+            other => Self::of(other).unwrap_or(Self { precision: MAX_PRECISION, scale: 18 }),
+        }
+    }
+
     /// The type of a result that needs these digits. Past 38, the fraction gives way, down to `least_scale`.
     pub fn bounded(whole: u8, scale: u8, least_scale: u8) -> Self {
         if whole + scale <= MAX_PRECISION {

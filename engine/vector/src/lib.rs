@@ -42,7 +42,8 @@ pub use aggregate::{
 pub use batch::{BATCH_ROWS, Batch, Vector};
 pub use call::Call;
 pub use cast::{CastMode, assignment, cast};
-pub use coercion::{can_store, common_type, compare_type};
+pub use coercion::common_type;
+pub(crate) use coercion::{can_store, compare_type};
 pub use error::{Result, ValueError};
 pub use external::External;
 pub use higher_order::{HigherOrderCall, HigherOrderFunction, Lambda, higher_order_function, higher_order_functions};

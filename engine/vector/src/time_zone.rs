@@ -86,7 +86,7 @@ impl TimeZone {
 
     /// The wall-clock time at `instant`.
     #[inline]
-    pub fn to_local(&self, instant: i64) -> i64 {
+    pub(crate) fn to_local(&self, instant: i64) -> i64 {
         instant.saturating_add(i64::from(self.offset_at(instant)) * MICROS_PER_SECOND)
     }
 
@@ -94,7 +94,7 @@ impl TimeZone {
     ///
     /// A time that clocks skip moves forward by the length of the gap; one that they repeat is the earlier.
     #[inline]
-    pub fn to_instant(&self, local: i64) -> Option<i64> {
+    pub(crate) fn to_instant(&self, local: i64) -> Option<i64> {
         self.to_instant_preferring(local, None)
     }
 

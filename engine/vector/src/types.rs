@@ -195,6 +195,11 @@ impl DataType {
         matches!(self, Self::TinyInt | Self::SmallInt | Self::Int | Self::BigInt)
     }
 
+    /// `FLOAT` or `DOUBLE`.
+    pub fn is_floating(&self) -> bool {
+        matches!(self, Self::Float | Self::Double)
+    }
+
     pub fn is_decimal(&self) -> bool {
         matches!(self, Self::Decimal { .. })
     }
@@ -226,7 +231,7 @@ impl DataType {
     }
 
     /// Whether it has values, and no other type inside.
-    pub fn is_atomic(&self) -> bool {
+    pub(crate) fn is_atomic(&self) -> bool {
         !matches!(
             self,
             Self::Void | Self::CalendarInterval | Self::Variant | Self::Array(_) | Self::Map(..) | Self::Struct(_)

@@ -26,11 +26,7 @@ const ARBITRARY: [&str; 10] = [
 
 /// Whether the same rows give the same answer, bit for bit.
 pub(super) fn is_order_free(call: &AggregateCall) -> bool {
-    call.can_subtract() || (ORDER_FREE.contains(&call.name()) && !call.returns().contains(&is_float))
-}
-
-fn is_float(data_type: &DataType) -> bool {
-    matches!(data_type, DataType::Float | DataType::Double)
+    call.can_subtract() || (ORDER_FREE.contains(&call.name()) && !call.returns().contains(&DataType::is_floating))
 }
 
 pub(super) fn is_arbitrary(call: &AggregateCall) -> bool {
@@ -70,7 +66,7 @@ pub(super) fn builds_on_rounding(plan: &Plan) -> bool {
 }
 
 fn rounds(call: &AggregateCall) -> bool {
-    is_float(call.returns()) && !call.can_subtract() && !ORDER_FREE.contains(&call.name())
+    call.returns().is_floating() && !call.can_subtract() && !ORDER_FREE.contains(&call.name())
 }
 
 /// Has each window that minds ties put them in the order of their other columns.
@@ -81,7 +77,7 @@ pub(super) fn settle_ties(plan: &mut Plan) {
     {
         let keys: Vec<_> = window.partition.iter().chain(window.order.iter().map(|(key, _)| key)).collect();
         // Equal keys may still be different zeros.
-        let tells = |column: &Expr| !keys.contains(&column) || column.data_type.contains(&is_float);
+        let tells = |column: &Expr| !keys.contains(&column) || column.data_type.contains(&DataType::is_floating);
         window.ties = Some(window.input.columns().into_iter().map(Expr::column).filter(tells).collect());
     }
 }

@@ -98,7 +98,7 @@ impl Expr {
         }
     }
 
-    pub fn operands_mut(&mut self) -> Vec<&mut Expr> {
+    pub(crate) fn operands_mut(&mut self) -> Vec<&mut Expr> {
         match &mut self.kind {
             ExprKind::Column(_) | ExprKind::Literal(_) | ExprKind::Parameter { .. } => Vec::new(),
             ExprKind::Lambda(body) => vec![body],

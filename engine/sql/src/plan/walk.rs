@@ -74,7 +74,7 @@ impl Plan {
         }
     }
 
-    pub fn exprs_mut(&mut self) -> Vec<&mut Expr> {
+    pub(crate) fn exprs_mut(&mut self) -> Vec<&mut Expr> {
         match self {
             Self::Range { .. } | Self::UnionAll { .. } | Self::Limit { .. } => Vec::new(),
             Self::Scan(scan) => scan.filters.iter_mut().collect(),

@@ -87,14 +87,11 @@ impl EventTimes {
             return self.0.get(&id).copied();
         }
         // The last microsecond of a window stands for it.
-        let window = match expr.as_named_call()? {
-            ("window_time", [window]) => window,
-            ("-", [end, less]) if less.as_literal()?.interval_amount() == Some(1) => {
-                let [window] = end.as_named_call()?.1 else { return None };
-                (window.is_window() && window.clone().window_end() == *end).then_some(window)?
-            }
-            _ => return None,
-        };
-        self.kind(window).map(|_| EventTime::Instant)
+        let ("-", [end, less]) = expr.as_named_call()? else { return None };
+        let [window] = end.as_named_call()?.1 else { return None };
+        let is_last = less.as_literal()?.interval_amount() == Some(1)
+            && window.is_window()
+            && window.clone().window_end() == *end;
+        is_last.then(|| self.kind(window))?.map(|_| EventTime::Instant)
     }
 }

@@ -131,7 +131,6 @@ fn bytes(text: &ArrayRef) -> BinaryViewArray {
     text.as_string_view_opt().map_or_else(|| text.as_binary_view().clone(), |text| text.clone().to_binary_view())
 }
 
-/// A second argument says that the greatest of several wins.
 /// `mode(value[, deterministic])`, which it always is. The binder adds whether `WITHIN GROUP` descends.
 fn mode(binding: &Binding) -> Result<AggregateCall> {
     binding.expect_count(1..=3)?;

@@ -1,6 +1,5 @@
 //! The cast to `STRING`.
 
-use std::fmt::Write;
 use std::sync::Arc;
 
 use arrow_array::ArrayRef;
@@ -11,9 +10,6 @@ use crate::call::Kernel;
 use crate::kernel::Args;
 use crate::{DataType, Field, Result, text};
 
-/// Without ANSI mode, a decimal whose first digit lies further behind the point than this has an exponent.
-const PLAIN_PLACES: u8 = 6;
-
 pub(super) fn conversion(from: &DataType, rules: Rules) -> Option<Kernel> {
     let spelled = if rules == Rules::Legacy { with_fine_decimals_spelled(from) } else { from.clone() };
     let plain = Kernel::new([spelled.clone()], DataType::String, plain);
@@ -21,7 +17,7 @@ pub(super) fn conversion(from: &DataType, rules: Rules) -> Option<Kernel> {
         DataType::Binary => Kernel::new([DataType::Binary], DataType::String, from_bytes),
         _ if spelled == *from => plain,
         &DataType::Decimal { scale, .. } => Kernel::new([from.clone()], DataType::String, move |args| {
-            args.write1(|out, unscaled| write_with_exponent(out, unscaled, scale))
+            args.write1(|out, unscaled| text::write_java_decimal(out, unscaled, scale))
         }),
         _ => nested::conversion(from, &spelled, rules)?.then(plain),
     })
@@ -44,24 +40,12 @@ fn from_bytes(args: &Args) -> Result<ArrayRef> {
 fn with_fine_decimals_spelled(data_type: &DataType) -> DataType {
     let inner = with_fine_decimals_spelled;
     match data_type {
-        DataType::Decimal { scale, .. } if *scale > PLAIN_PLACES => DataType::String,
+        DataType::Decimal { scale, .. } if *scale > text::PLAIN_PLACES => DataType::String,
         DataType::Array(element) => DataType::array(inner(element)),
         DataType::Map(key, value) => DataType::map(inner(key), inner(value)),
         DataType::Struct(fields) => {
             DataType::Struct(fields.iter().map(|field| Field::new(&field.name, inner(&field.data_type))).collect())
         }
         other => other.clone(),
-    }
-}
-
-/// As Java's `BigDecimal.toString`: `0E-18`, `1.20E-7`.
-fn write_with_exponent(out: &mut String, unscaled: i128, scale: u8) {
-    let after_first = unscaled.unsigned_abs().checked_ilog10().unwrap_or(0) as u8;
-    match scale.saturating_sub(after_first) {
-        ..=PLAIN_PLACES => text::write_decimal(out, unscaled, scale),
-        exponent => {
-            text::write_decimal(out, unscaled, after_first);
-            _ = write!(out, "E-{exponent}");
-        }
     }
 }

@@ -4,7 +4,7 @@ use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
 
 use super::Rules;
-use crate::kernel::{Args, Input, entries, with_integer};
+use crate::kernel::{Args, cell, entries, with_integer};
 use crate::variant::{Builder, Content, Variant, build_variants};
 use crate::{DataType, Result};
 
@@ -14,9 +14,6 @@ pub(crate) fn to_variants(args: &Args, rules: Rules) -> Result<ArrayRef> {
 }
 
 fn add(out: &mut Builder, array: &dyn Array, data_type: &DataType, row: usize) -> Result<()> {
-    fn cell<'a, T: Input<'a>>(array: &'a dyn Array, row: usize) -> T {
-        T::read(T::values(array), row)
-    }
     let open = out.open();
     let content = match *data_type {
         _ if array.is_null(row) => Content::Null,

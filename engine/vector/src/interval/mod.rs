@@ -38,7 +38,7 @@ pub enum IntervalField {
 }
 
 impl IntervalFields {
-    pub const YEAR_TO_MONTH: Self = Self { from: IntervalField::Year, to: IntervalField::Month };
+    pub(crate) const YEAR_TO_MONTH: Self = Self { from: IntervalField::Year, to: IntervalField::Month };
     pub const DAY_TO_SECOND: Self = Self { from: IntervalField::Day, to: IntervalField::Second };
 
     pub const fn only(field: IntervalField) -> Self {
@@ -87,7 +87,7 @@ impl IntervalField {
         }
     }
 
-    pub const fn counts_months(self) -> bool {
+    pub(crate) const fn counts_months(self) -> bool {
         matches!(self, Self::Year | Self::Month)
     }
 

@@ -28,6 +28,10 @@ pub(crate) trait Input<'a>: Copy {
     }
 }
 
+pub(crate) fn cell<'a, T: Input<'a>>(array: &'a dyn Array, row: usize) -> T {
+    T::read(T::values(array), row)
+}
+
 /// One argument, constant or flat.
 #[derive(Clone, Copy)]
 pub(crate) struct Column<'a, T: Input<'a>> {

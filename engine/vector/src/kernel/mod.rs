@@ -15,7 +15,7 @@ mod writing;
 use arrow_array::{Array, ArrayRef};
 use arrow_buffer::NullBuffer;
 
-pub(crate) use input::{Column, Input};
+pub(crate) use input::{Column, Input, cell};
 pub(crate) use keys::Keys;
 pub(crate) use nested::{entries, list_array, map_array, offsets_of, struct_array, visible_entries, with_nulls};
 pub(crate) use numbers::{Integer, Number, with_integer};

@@ -10,7 +10,7 @@ use super::datetime::{write_date, write_local_time};
 use super::float::write_float;
 use super::number::write_decimal;
 use crate::interval::CalendarInterval;
-use crate::kernel::{Input, entries};
+use crate::kernel::{cell, entries};
 use crate::variant::Variant;
 use crate::{DataType, TimeZone};
 
@@ -163,10 +163,6 @@ fn write_each(
         write(out, at);
     }
     out.push_str(close);
-}
-
-fn cell<'a, T: Input<'a>>(array: &'a dyn Array, row: usize) -> T {
-    T::read(T::values(array), row)
 }
 
 /// An array of the type of `NULL` has no validity bits.

@@ -4,14 +4,14 @@ use super::trim;
 use crate::decimal::{Digits, MAX_PRECISION, power_of_ten};
 
 /// `t`, `true`, `y`, `yes`, `1` and their opposites, in any letter case.
-pub fn parse_boolean(text: &str) -> Option<bool> {
+pub(crate) fn parse_boolean(text: &str) -> Option<bool> {
     let text = trim(text);
     let is_any = |words: [&str; 5]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
     is_any(["true", "t", "yes", "y", "1"]).then_some(true).or(is_any(["false", "f", "no", "n", "0"]).then_some(false))
 }
 
 /// An optional sign, and digits.
-pub fn parse_integer(text: &str) -> Option<i64> {
+pub(crate) fn parse_integer(text: &str) -> Option<i64> {
     trim(text).parse().ok()
 }
 
@@ -93,6 +93,21 @@ pub(crate) fn write_decimal(out: &mut String, unscaled: i128, scale: u8) {
         out.push('.');
         out.extend(std::iter::repeat_n('0', usize::from(scale) - fraction.len()));
         out.push_str(fraction);
+    }
+}
+
+/// Java gives an exponent to a decimal whose first digit lies further behind the point than this.
+pub(crate) const PLAIN_PLACES: u8 = 6;
+
+/// As Java's `BigDecimal.toString`: `0E-18`, `1.20E-7`.
+pub(crate) fn write_java_decimal(out: &mut String, unscaled: i128, scale: u8) {
+    let after_first = unscaled.unsigned_abs().checked_ilog10().unwrap_or(0) as u8;
+    match scale.saturating_sub(after_first) {
+        ..=PLAIN_PLACES => write_decimal(out, unscaled, scale),
+        exponent => {
+            write_decimal(out, unscaled, after_first);
+            out.extend(["E-", itoa::Buffer::new().format(exponent)]);
+        }
     }
 }
 

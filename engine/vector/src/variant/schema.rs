@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::json::without_trailing_zeros;
 use super::{Content, Variant};
 use crate::decimal::{Digits, MAX_PRECISION};
+use crate::text::write_name;
 use crate::{DataType, Settings, common_type};
 
 /// What some values have in common.
@@ -81,10 +82,4 @@ fn merge(a: &DataType, b: &DataType) -> DataType {
             .filter(|_| are_alike)
             .unwrap_or(DataType::Variant),
     }
-}
-
-fn write_name(out: &mut String, name: &str) {
-    let is_plain =
-        name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    if is_plain { out.push_str(name) } else { out.extend(["`", &name.replace('`', "``"), "`"]) }
 }

@@ -82,7 +82,7 @@ impl Binder<'_> {
     }
 
     fn without_nan(&self, value: Expr, at: Span) -> Result<Expr> {
-        if !matches!(value.data_type, DataType::Float | DataType::Double) {
+        if !value.data_type.is_floating() {
             return Ok(value);
         }
         let is_nan = self.call("isnan", vec![value.clone()], at)?;

@@ -116,7 +116,7 @@ fn route(plan: &mut Plan, conjuncts: Vec<Expr>) -> Routes {
 
 /// 0.0 and -0.0 are one group, but a conjunct can tell them apart.
 fn groups_exactly(key: &Expr) -> bool {
-    !key.data_type.contains(&|data_type| matches!(data_type, DataType::Float | DataType::Double))
+    !key.data_type.contains(&DataType::is_floating)
 }
 
 /// A conjunct may arrive by two ways. Only the first few are compared, so that a long list takes linear time.

@@ -35,9 +35,10 @@ impl Decorrelator<'_> {
         let links: Vec<_> = lifted.conditions.iter().filter_map(|condition| self.as_link(condition)).collect();
         let linked = |outer: &Column| {
             // Equal floats may differ in their sign.
-            let is_float = |data_type: &DataType| matches!(data_type, DataType::Float | DataType::Double);
             let links = links.iter().filter(|link| link.left.as_column() == Some(outer.id));
-            let id = links.filter(|_| !outer.data_type.contains(&is_float)).find_map(|link| link.right.as_column())?;
+            let id = links
+                .filter(|_| !outer.data_type.contains(&DataType::is_floating))
+                .find_map(|link| link.right.as_column())?;
             Some((outer.clone(), Column { id, ..outer.clone() }))
         };
         if let Some(pairs) = needed.iter().map(linked).collect() {

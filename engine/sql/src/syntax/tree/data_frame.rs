@@ -11,7 +11,7 @@ use crate::{Diagnostic, Span};
 pub const INPUT_MARK: &str = "#input";
 /// Followed by a step's `id`, it qualifies the columns that were taken from that step, as in `df["c"]`. With a
 /// `*` after that, it qualifies those of `df["*"]`.
-pub const STEP_MARK: &str = "#step";
+pub(crate) const STEP_MARK: &str = "#step";
 /// Qualifies a call that the host has resolved: `#udf`.key.name.
 pub const UDF_MARK: &str = "#udf";
 

@@ -45,7 +45,7 @@ pub struct Interval {
 }
 
 impl Interval {
-    pub fn is_year_month(&self) -> bool {
+    pub(crate) fn is_year_month(&self) -> bool {
         self.to <= IntervalField::Month
     }
 }

@@ -139,21 +139,9 @@ impl PlainWriter {
             }
             DataType::Timestamp => self.timestamp.format(out, micros(), &self.zone)?,
             DataType::TimestampNtz => self.timestamp_ntz.format(out, micros(), &TimeZone::utc())?,
-            DataType::Decimal { scale, .. } if write_tiny_decimal(out, i128::values(column)[row], *scale) => {}
+            DataType::Decimal { scale, .. } => text::write_java_decimal(out, i128::values(column)[row], *scale),
             _ => text::write_text(out, column, row, &self.zone),
         }
         Ok(())
     }
-}
-
-/// Java gives a decimal below a millionth an exponent. Returns whether this is one.
-fn write_tiny_decimal(out: &mut String, unscaled: i128, scale: u8) -> bool {
-    let mut buffer = itoa::Buffer::new();
-    let (first, rest) = buffer.format(unscaled.unsigned_abs()).split_at(1);
-    let exponent = rest.len() as i32 - i32::from(scale);
-    if exponent < -6 {
-        let (sign, point) = (if unscaled < 0 { "-" } else { "" }, if rest.is_empty() { "" } else { "." });
-        out.extend([sign, first, point, rest, "E", itoa::Buffer::new().format(exponent)]);
-    }
-    exponent < -6
 }

@@ -3,7 +3,8 @@
 use super::prelude::*;
 use crate::TimeZone;
 use crate::calendar::{
-    Civil, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND, join_day, split_day, weekday,
+    Civil, MICROS_PER_DAY, MICROS_PER_HOUR, MICROS_PER_MINUTE, MICROS_PER_SECOND, WEEKDAYS, join_day, split_day,
+    weekday,
 };
 use crate::kernel::Prepared;
 
@@ -118,10 +119,9 @@ pub(super) fn last_day(days: i32) -> Option<i32> {
 }
 
 fn next_day(args: &Args) -> Result<ArrayRef> {
-    const NAMES: [&str; 7] = ["MONDAY", "TUESDAY", "WEDNESDAY", "THURSDAY", "FRIDAY", "SATURDAY", "SUNDAY"];
     args.map2(|days: i32, name: &str| {
         let is_named = |full: &&str| [&full[..2], &full[..3], full].iter().any(|form| form.eq_ignore_ascii_case(name));
-        let wanted = args.or_ansi_error(NAMES.iter().position(is_named), || {
+        let wanted = args.or_ansi_error(WEEKDAYS.iter().position(is_named), || {
             ValueError::new(
                 "ILLEGAL_DAY_OF_WEEK",
                 format!("'{name}' is not a day of the week, such as 'MO' or 'Monday'"),

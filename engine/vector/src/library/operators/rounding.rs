@@ -45,12 +45,7 @@ fn directed(site: &Site, rounding: Rounding) -> Result<Kernel> {
     site.expect_count(1..=2)?;
     let number = number_argument(site)?;
     if site.args.len() == 2 {
-        let decimal = match (&site.args[0].data_type, Digits::of(&number)) {
-            (_, Some(digits)) => digits,
-            (DataType::Float, _) => Digits { precision: 14, scale: 7 },
-            (DataType::Double, _) => Digits { precision: 30, scale: 15 },
-            _ => Digits { precision: 38, scale: 18 },
-        };
+        let decimal = Digits::of(&number).unwrap_or_else(|| Digits::for_any(&site.args[0].data_type));
         return to_places(site, decimal.data_type(), rounding);
     }
     Ok(match number {

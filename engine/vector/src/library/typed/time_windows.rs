@@ -1,8 +1,5 @@
 //! The windows of `GROUP BY window(time, '10 minutes')`.
 
-use arrow_array::Array;
-use arrow_array::cast::AsArray;
-
 use super::prelude::*;
 use crate::kernel::{Input, list_array, offsets_of, primitive_array, struct_array};
 use crate::library::operators::date_shifts::in_range;
@@ -31,15 +28,6 @@ pub const FUNCTIONS: &[Function] = &[
             let (time, window) = types(site.exactly::<3>()?[0]);
             Ok(Kernel::new(site.takes(0, &[time, BIGINT, BIGINT])?, window, tumbling_window).can_fail(true))
         }),
-    },
-    Function {
-        names: &["window_time"],
-        about: "The last microsecond of a window.",
-        example: (
-            "window_time(named_struct('start', TIMESTAMP'2024-01-01 00:00:00', 'end', TIMESTAMP'2024-01-01 00:05:00'))",
-            "2024-01-01 00:04:59.999999",
-        ),
-        forms: Custom(window_time),
     },
 ];
 
@@ -122,23 +110,6 @@ fn windows(args: &Args, window: &DataType) -> Result<ArrayRef> {
     let count = starts.len();
     let bounds = [starts, ends].map(|times| primitive_array(times, None, &args.takes[0]));
     list_array(offsets_of(row_ends)?, struct_array(bounds.into(), count, None, window)?, nulls, args.returns)
-}
-
-fn window_time(site: &Site) -> Result<Kernel> {
-    let [window] = site.exactly()?;
-    let time = match window {
-        DataType::Struct(fields) => match &fields[..] {
-            [start, end] if start.name == "start" && end.name == "end" => Some(end.data_type.clone()),
-            _ => None,
-        },
-        _ => None,
-    };
-    let time = time.filter(|time| [TIMESTAMP, TIMESTAMP_NTZ].contains(time));
-    Ok(Kernel::new([window.clone()], time.ok_or_else(|| site.wrong_type(0, "a window"))?, |args| {
-        let ends = args.vectors[0].values().as_struct().column(1);
-        let nulls = arrow_buffer::NullBuffer::union(args.nulls().as_ref(), ends.nulls());
-        Ok(primitive_array(i64::values(ends).iter().map(|end| end.wrapping_sub(1)).collect(), nulls, args.returns))
-    }))
 }
 
 #[cfg(test)]

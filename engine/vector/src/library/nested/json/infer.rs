@@ -7,6 +7,7 @@ use super::document::{Document, Kind, Syntax, Value};
 use crate::decimal::MAX_PRECISION;
 use crate::library::nested::options::Options;
 use crate::library::prelude::*;
+use crate::text::write_name;
 
 pub(super) fn schema_of_json(site: &Site) -> Result<Kernel> {
     site.expect_count(1..=2)?;
@@ -129,6 +130,7 @@ impl Shape {
                     let start = out.len();
                     out.push_str(if start > first { ", " } else { "" });
                     write_name(out, name);
+                    out.push_str(": ");
                     if !shape.write(out) {
                         out.truncate(start);
                     }
@@ -138,14 +140,5 @@ impl Shape {
             }
         }
         true
-    }
-}
-
-fn write_name(out: &mut String, name: &str) {
-    let is_word = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    if is_word && !name.starts_with(|first: char| first.is_ascii_digit()) {
-        out.extend([name, ": "]);
-    } else {
-        out.extend(["`", &name.replace('`', "``"), "`: "]);
     }
 }

@@ -81,9 +81,7 @@ fn to_char(site: &Site) -> Result<Kernel> {
     let digits = match site.exactly()? {
         [time, _] if time.is_datetime() => return date_text::date_format(site),
         [DataType::Binary, _] => return binary_to_char(site),
-        [DataType::Float, _] => Digits { precision: 14, scale: 7 },
-        [DataType::Double, _] => Digits { precision: 30, scale: 15 },
-        [other, _] => Digits::of(other).unwrap_or(Digits { precision: 38, scale: 18 }),
+        [other, _] => Digits::for_any(other),
     };
     let (takes, picture) = (site.takes(0, &[digits.data_type(), STRING])?, picture(site)?);
     Ok(Kernel::new(takes, STRING, move |args| {

@@ -10,7 +10,7 @@ use crate::kernel::{Integer, Prepared, with_integer};
 use crate::library::prelude::*;
 use crate::library::scalar::string_building::{check_length, repeat};
 use crate::library::scalar::substrings::Units;
-use crate::text::write_text;
+use crate::text::{write_java_decimal, write_text};
 
 pub(super) fn bind(site: &Site) -> Result<Kernel> {
     site.expect_count(1..=usize::MAX)?;
@@ -164,7 +164,7 @@ impl Specifier {
             ('b', other) if *other != BOOLEAN => out.push_str("true"),
             ('s', _) if data_type.is_integral() => out.push_str(itoa::Buffer::new().format(integer().0)),
             ('s', DataType::Decimal { scale, .. }) => {
-                write_big_decimal(out, args.column::<i128>(at).value(row), *scale)?;
+                write_java_decimal(out, args.column::<i128>(at).value(row), *scale);
             }
             ('s' | 'b', _) => write_text(out, vector.values(), vector.position(row), args.zone()),
             ('c', DataType::TinyInt | DataType::SmallInt | DataType::Int) => {
@@ -276,18 +276,4 @@ impl Specifier {
     fn has(&self, flag: char) -> bool {
         self.flags.contains(flag)
     }
-}
-
-/// As Java's `BigDecimal.toString`, which unlike a cast gives an exponent to what is under a millionth.
-fn write_big_decimal(out: &mut String, unscaled: i128, scale: u8) -> Result<()> {
-    if unscaled < 0 {
-        out.push('-');
-    }
-    let after_first = unscaled.unsigned_abs().checked_ilog10().unwrap_or(0) as u8;
-    let shift = Some(scale.saturating_sub(after_first)).filter(|&shift| shift > 6).unwrap_or(0);
-    Figure::of_decimal(unscaled, scale - shift).write(out, 1, 0, (scale - shift).into())?;
-    if shift > 0 {
-        out.extend(["E-", itoa::Buffer::new().format(shift)]);
-    }
-    Ok(())
 }
