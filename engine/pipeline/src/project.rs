@@ -287,12 +287,12 @@ impl Project {
         upkeep::vacuum(self, options, observer)
     }
 
-    /// Puts a table back to an earlier version, with the tables that have read later ones.
+    /// Puts tables back to earlier versions, with the tables that have read later ones.
     pub fn rewind(&self, rewind: &Rewind, observer: &dyn Observer) -> Result<Vec<Rewound>, Error> {
-        let tables = &Tables::new(self);
-        let table = upkeep::stored::named(self, tables, &rewind.table)?.table(tables).map_err(Error::failed)?;
+        let (Some((first, _)), tables) = (rewind.tables.first(), &Tables::new(self)) else { return Ok(Vec::new()) };
+        let table = upkeep::stored::named(self, tables, first)?.table(tables).map_err(Error::failed)?;
         let owner = table.manifest().ok().flatten().map(|manifest| &manifest.owner);
-        // It is logged by the table's own pipeline, where that is among the chosen.
+        // It is logged by the first table's own pipeline, where that is among the chosen.
         let member = self.members().find(|member| Some(&member.name) == owner).or_else(|| self.members().next());
         rewind::run(member.as_ref().unwrap_or(self), rewind, observer)
     }

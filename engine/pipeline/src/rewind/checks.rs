@@ -20,6 +20,21 @@ use crate::{Problem, Project};
 pub(super) struct Findings {
     pub refusals: Vec<Problem>,
     pub warnings: Vec<Problem>,
+    /// The next update would succeed, but not bring back all rows. Each is a table's name, and why.
+    losses: Vec<(String, String)>,
+}
+
+impl Findings {
+    /// Makes a warning or a refusal of each.
+    pub fn weigh_losses(&mut self, are_allowed: bool) {
+        for (table, loss) in self.losses.drain(..) {
+            let problem = |verb| Problem::new(format!("a rewind of `{table}` {verb} rows: {loss}"));
+            match are_allowed {
+                true => self.warnings.push(problem("loses")),
+                false => self.refusals.push(problem("would lose").with_help("to go ahead, add --allow-data-loss")),
+            }
+        }
+    }
 }
 
 pub(super) fn examine(project: &Project, tables: &Tables, steps: &[Step]) -> Result<Findings, Problem> {
@@ -110,7 +125,8 @@ impl Examination<'_> {
             let Some(source) = now.sources.get(input) else { continue };
             let root = self.step.progress.locate(&source.root, &self.step.owner, self.project);
             let before = then.and_then(|then| then.positions.get(input));
-            let fault = match (position, before) {
+            let told = |fault| format!("the flow `{flow}` must read {input} again, and {fault}");
+            let loss = match (position, before) {
                 (_, None) if source.starts_late => Some("would pass over all that is there".to_owned()),
                 (Position::FileStream { .. }, _) => self.files_gone(&keyspace_name(flow, input), &root)?,
                 // Only the pipeline's code has the brokers and the keys, and a rewind goes without it.
@@ -120,15 +136,15 @@ impl Examination<'_> {
                     ));
                     None
                 }
+                // No loss to be allowed: the stream could not go on at all.
                 (Position::Table(_), Some(Position::Table(before))) if !source.is_batch => {
-                    self.commits_gone(source, &root, before)?
+                    self.commits_gone(source, &root, before)?.into_iter().for_each(|fault| self.refuse(told(fault)));
+                    None
                 }
                 (Position::Table(now), _) => self.table_at(&root, &now.id)?.is_none().then(|| GONE.to_owned()),
                 _ => None,
             };
-            if let Some(fault) = fault {
-                self.refuse(format!("the flow `{flow}` must read {input} again, and {fault}"));
-            }
+            self.findings.losses.extend(loss.map(|loss| (self.step.name.clone(), told(loss))));
         }
         Ok(())
     }

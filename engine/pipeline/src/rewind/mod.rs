@@ -23,19 +23,22 @@ use crate::upkeep::stored;
 use crate::{Error, Observer, Problem, Project};
 use steps::Step;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Rewind {
-    pub table: String,
-    /// A version's number, or a time in the session's zone, which stands for the version that was the newest then.
-    pub to: String,
+    /// Each with where it goes: a version's number, or a time in the session's zone, which stands for the version that
+    /// was the newest then.
+    pub tables: Vec<(String, String)>,
     /// Says what would be done, and writes nothing.
     pub dry_run: bool,
+    /// Lets it go ahead although the next update cannot read again all that is undone.
+    pub allow_data_loss: bool,
 }
 
 impl Rewind {
+    /// Of one table.
     pub fn new(table: impl Into<String>, to: impl ToString) -> Self {
-        Self { table: table.into(), to: to.to_string(), dry_run: false }
+        Self { tables: vec![(table.into(), to.to_string())], ..Self::default() }
     }
 }
 
@@ -91,18 +94,27 @@ pub(crate) fn run(project: &Project, rewind: &Rewind, observer: &dyn Observer) -
 
 /// The steps, and what to warn of.
 fn plan(project: &Project, tables: &Tables, rewind: &Rewind) -> Result<(Vec<Step>, Vec<Problem>), Error> {
-    let folder = stored::named(project, tables, &rewind.table)?;
-    let table = folder.table(tables).map_err(Error::failed)?;
-    let Some(mut first) = Step::of(folder.name, table).map_err(Error::failed)? else {
-        let fault = format!("`{}` is no pipeline's table, so it has no positions to put back", rewind.table);
-        return Err(Error::refused(Problem::new(fault)));
-    };
-    first.target = Some(version(project, tables, &first, &rewind.to)?);
-    if first.is_there_already().map_err(Error::failed)? {
+    let (mut named, mut roots) = (Vec::new(), BTreeSet::new());
+    for (name, to) in &rewind.tables {
+        let refusal = |fault: &str| Error::refused(Problem::new(format!("`{name}` {fault}")));
+        let folder = stored::named(project, tables, name)?;
+        let table = folder.table(tables).map_err(Error::failed)?;
+        if !roots.insert(folder.root) {
+            return Err(refusal("is named twice"));
+        }
+        let step = Step::of(folder.name, table).map_err(Error::failed)?;
+        let mut step = step.ok_or_else(|| refusal("is no pipeline's table, so it has no positions to put back"))?;
+        step.target = Some(version(project, tables, &step, to)?);
+        if !step.is_there_already().map_err(Error::failed)? {
+            named.push(step);
+        }
+    }
+    if named.is_empty() {
         return Ok(Default::default());
     }
-    let (steps, mut warnings) = steps::with_downstream(project, tables, first).map_err(Error::failed)?;
-    let findings = checks::examine(project, tables, &steps).map_err(Error::failed)?;
+    let (steps, mut warnings) = steps::with_downstream(project, tables, named).map_err(Error::failed)?;
+    let mut findings = checks::examine(project, tables, &steps).map_err(Error::failed)?;
+    findings.weigh_losses(rewind.allow_data_loss);
     warnings.extend(findings.warnings);
     if findings.refusals.is_empty() { Ok((steps, warnings)) } else { Err(Error::Refused(findings.refusals)) }
 }

@@ -75,20 +75,15 @@ impl Step {
     }
 }
 
-/// Each table before those that it reads, and a warning for each reader that this call may not write.
+/// `steps` with the tables that follow them, each before those that it reads, and a warning for each reader that this call may not write.
 pub(super) fn with_downstream(
     project: &Project,
     tables: &Tables,
-    first: Step,
+    mut steps: Vec<Step>,
 ) -> Result<(Vec<Step>, Vec<Problem>), Problem> {
-    let root = first.now.snapshot.table().root().to_owned();
-    let mut steps = vec![first];
-    for folder in stored::all(project)?.into_iter().filter(|folder| folder.root != root) {
-        let table = match tables.get(&folder.root) {
-            Err(Error::Unsupported { .. } | Error::Damaged { .. }) => None,
-            other => other?,
-        };
-        // No flow goes on from a table that cannot be read.
+    let named = Vec::from_iter(steps.iter().map(|step| step.now.snapshot.table().root().to_owned()));
+    for folder in stored::all(project)?.into_iter().filter(|folder| !named.contains(&folder.root)) {
+        let table = folder.readable_table(tables)?;
         steps.extend(table.and_then(|table| Step::of(folder.name, table).ok().flatten()));
     }
     let is_closed = |step: &mut Step| check_writable(project, &step.name, &step.now, Span::default()).is_err();
@@ -120,7 +115,7 @@ pub(super) fn with_downstream(
 
     let mut ordered = Vec::with_capacity(steps.len());
     while !steps.is_empty() {
-        // Pipelines may read one another in a circle. Then the table that was named stays last.
+        // Pipelines may read one another in a circle. Then the table that was named first stays last.
         let unread = steps.iter().rposition(|step| !steps.iter().any(|reader| reader.reads(step)));
         ordered.push(steps.remove(unread.unwrap_or(steps.len() - 1)));
     }

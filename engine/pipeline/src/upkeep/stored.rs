@@ -91,6 +91,14 @@ impl Folder {
         tables.get(&self.root)?.ok_or_else(|| Problem::new("it has been dropped"))
     }
 
+    /// `None` also for one that is damaged or beyond us. No flow goes on from such a table.
+    pub fn readable_table(&self, tables: &Tables) -> deltaic_storage::Result<Option<Arc<StoredTable>>> {
+        match tables.get(&self.root) {
+            Err(deltaic_storage::Error::Unsupported { .. } | deltaic_storage::Error::Damaged { .. }) => Ok(None),
+            other => other,
+        }
+    }
+
     /// Says which table `problem` stopped `work` on.
     pub fn blame(&self, work: &str, problem: Problem) -> Problem {
         Problem { message: format!("{work} of {} failed: {}", self.name, problem.message), ..problem }
