@@ -69,7 +69,7 @@ fn for_people(tables: &[Outlook]) -> String {
     let needy = Vec::from_iter(tables.iter().filter(|it| refusal(it).is_some()).map(|it| printable(&it.table)));
     match needy.is_empty() {
         true => format!("{list}The project is valid: {}.", counted(tables.len() as u64, "table")),
-        false => format!("{list}The stored tables cannot take this edit without --full-refresh {}", needy.join(",")),
+        false => format!("{list}The stored tables cannot go on without --full-refresh {}", needy.join(",")),
     }
 }
 

@@ -8,12 +8,12 @@ use deltaic_ingest::FileSchema;
 use crate::alerts::Alerts;
 use crate::definition::{Dataset, Kind};
 use crate::pipelines::{self, Member};
-use crate::plan::{Graph, InputKind, Mode, OnChange, TablePlan, World, needs_full_refresh};
+use crate::plan::{Graph, InputKind, Mode, OnChange, TablePlan, World, needs_full_refresh, same_name};
 use crate::progress::{Position, TableProgress};
 use crate::python::Purpose;
 use crate::tables::{StoredTable, Tables};
 use crate::testing::StandIns;
-use crate::update::Retries;
+use crate::update::{Retries, TableStream};
 use crate::upkeep::stored;
 use crate::views::Cause;
 use crate::{Error, Observer, Problem, Project, Refresh};
@@ -152,9 +152,8 @@ impl Draft {
         let stored: BTreeSet<_> = table.columns.iter().map(|column| &column.name).collect();
         let gained = plan.columns.iter().filter(|column| !stored.contains(&column.name));
         remarks.extend(gained.map(|column| format!("it gains `{}`, which is NULL in its stored rows", column.name)));
-        let is_filled = |name: &str| {
-            plan.flows.iter().any(|flow| flow.given.iter().any(|given| given.to_lowercase() == name.to_lowercase()))
-        };
+        let is_filled =
+            |name: &str| plan.flows.iter().any(|flow| flow.given.iter().any(|given| same_name(given, name)));
         // Listed columns may fill themselves, and a CDC target has some of its own.
         if dataset.columns.is_empty() && plan.cdc.is_none() {
             let unfilled = table.columns.iter().filter(|column| !is_filled(&column.name));
@@ -181,11 +180,19 @@ impl Draft {
                 let applies = applies && input.streaming && !reading.feed;
                 applies.then(|| world.sources.problem(needs_full_refresh(dataset, &fault, flow.at)))
             };
-            let generation = world.tables.get(root)?.and_then(|source| Some(source.manifest().ok()??.generation));
-            if let Some(refusal) =
-                refusal(generation.is_some_and(|it| it != position.generation), "has been fully refreshed")
-            {
-                self.need_full_refresh(refusal);
+            // A test's table that stands in for a missing one tells nothing of that.
+            let is_real =
+                |table: &Arc<StoredTable>| world.project.stand_ins.is_none() || table.snapshot.id() == position.id;
+            if let Some(table) = world.tables.get(root)?.filter(|table| input.streaming && is_real(table)) {
+                let stream = TableStream { table: &table, reading, source: &input.name, target: &dataset.label() };
+                match stream.since(Some(position)) {
+                    Ok(_) => {}
+                    Err(problem) if problem.may_pass => return Err(problem),
+                    Err(Problem { message, help, .. }) => {
+                        let refusal = world.sources.problem(needs_full_refresh(dataset, &message, flow.at));
+                        self.need_full_refresh(Problem { help, ..refusal });
+                    }
+                }
             }
             let minds_changes = reading.on_change < OnChange::TakeFiles;
             let broken_by = [refusal(true, "is built anew"), refusal(minds_changes, "is recomputed")];

@@ -5,6 +5,7 @@ use deltaic_sql::{Diagnostic, Span};
 use deltaic_storage::delta::{ColumnPath, Z_ORDER_COLUMNS};
 use deltaic_vector::{DataType, Field};
 
+use super::same_name;
 use crate::definition::{Clustering, Dataset};
 use crate::tables::StoredTable;
 
@@ -79,7 +80,7 @@ impl Rule {
     fn find(&self, path: &[String], at: Span, mut fields: &[Field]) -> Result<ColumnPath, Diagnostic> {
         let (clause, shown, mut found) = (self.clause, path.join("."), Vec::new());
         for name in path {
-            let Some(field) = fields.iter().find(|field| field.name.to_lowercase() == name.to_lowercase()) else {
+            let Some(field) = fields.iter().find(|field| same_name(&field.name, name)) else {
                 let message = format!("{clause} names `{shown}`, which is no column of the table");
                 let error = Diagnostic::new("DELTA_COLUMN_NOT_FOUND_IN_SCHEMA", message, at);
                 return Err(error.with_nearest(name, fields.iter().map(|field| field.name.as_str())));

@@ -16,7 +16,7 @@ use crate::definition::Dataset;
 
 const NOT_COMPATIBLE: &str = "USER_SPECIFIED_AND_INFERRED_SCHEMA_NOT_COMPATIBLE";
 
-pub(super) fn same_name(a: &str, b: &str) -> bool {
+pub(crate) fn same_name(a: &str, b: &str) -> bool {
     a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
 }
 

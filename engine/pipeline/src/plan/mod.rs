@@ -25,7 +25,7 @@ use deltaic_storage::delta::{ColumnPath, Definition};
 use deltaic_vector::{DataType, Field};
 
 pub(crate) use clustering::{MAX_CLUSTERING_KEYS, can_cluster_by};
-pub(crate) use columns::declared as declared_columns;
+pub(crate) use columns::{declared as declared_columns, same_name};
 pub(crate) use filled::Identity;
 pub(crate) use planner::{EvolvedSchemas, Planner};
 pub(crate) use reading::{OnChange, Reading};
@@ -138,8 +138,6 @@ impl Graph {
     /// Reports every mistake that does not merely follow from another.
     pub fn plan(world: World) -> Result<Self, Error> {
         let notices = Scope::check(&world.project.conf)?;
-        let tables = world.definitions.datasets.iter().filter(|dataset| dataset.kind.is_table());
-        world.tables.preload(tables.map(|dataset| world.project.root(dataset)));
         let evolved = EvolvedSchemas::new();
         let plan = || Planner::new(world, &evolved).plan_all();
         let is_unknown_name = |problem: &Problem| {

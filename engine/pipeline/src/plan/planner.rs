@@ -7,6 +7,7 @@ use deltaic_ingest::FileSchema;
 use deltaic_sql::plan::{Change, Query};
 use deltaic_sql::{Catalog, Diagnostic, Relation, Span, TableRead, optimize, syntax};
 use deltaic_storage::delta::Definition;
+use deltaic_storage::store::is_url;
 use deltaic_vector::Field;
 use rayon::prelude::*;
 
@@ -84,10 +85,12 @@ impl<'a> Planner<'a> {
         self.notices.clone_from(&definitions.notices);
         let wanted = definitions.ids().filter(|&id| self.world.project.wants(&definitions[id]));
         let (tables, views): (Vec<_>, Vec<_>) = wanted.partition(|&id| definitions[id].kind.is_table());
-        if tables.len() > FEW_TABLES {
-            // What fails here is met again, with its place.
-            let world = self.world;
-            tables.par_iter().for_each(|&id| _ = world.tables.get(&world.project.root(&definitions[id])));
+        // What fails in reading ahead is met again, with its place.
+        let World { project, tables: stored, .. } = self.world;
+        if is_url(&project.layout.storage) {
+            stored.preload(tables.iter().map(|&id| project.root(&definitions[id])));
+        } else if tables.len() > FEW_TABLES {
+            tables.par_iter().for_each(|&id| _ = stored.get(&project.root(&definitions[id])));
         }
         tables.into_iter().for_each(|id| _ = self.table(id, definitions[id].at));
         for id in views {

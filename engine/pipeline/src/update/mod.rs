@@ -10,10 +10,11 @@ mod retries;
 mod schedule;
 mod snapshots;
 mod staging;
+mod stranded;
 mod table;
 mod table_stream;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::atomic::AtomicUsize;
 use std::sync::{Mutex, PoisonError};
 
@@ -23,6 +24,7 @@ pub(crate) use call::{fail, run};
 pub(crate) use reads::{Read, Reads, stored_input};
 pub(crate) use retries::Retries;
 pub(crate) use staging::FLOW_OPERATIONS;
+pub(crate) use table_stream::TableStream;
 
 use crate::alerts::Alerts;
 use crate::event_log::{Event, EventLog, Summary, UpdateRecord, UpdateState};
@@ -145,6 +147,7 @@ fn update(call: &mut Call) -> Result<Ending, Error> {
     graph.notices.iter().for_each(|notice| observer.warning(notice));
 
     let world = World { project, sources, definitions, selection: &selection, tables, listings };
+    stranded::warnings(world, &graph, refresh).iter().for_each(|warning| observer.warning(warning));
     let mut upkeep = Routine::new(world, &graph, observer);
     let mut log_kept = None;
     let keep_log = || {
@@ -192,7 +195,6 @@ pub(crate) fn check_data_loss(world: World, graph: &Graph, refresh: &Refresh) ->
 
 /// A notice of the stored tables that the pipeline once defined. The log knows which, so no other table is opened.
 fn left_behind(World { project, definitions, tables, .. }: World) -> Option<Problem> {
-    const MOST_NAMED: usize = 10;
     let mut names = Summary::read(project, tables).ok()?.tables;
     definitions.datasets.iter().for_each(|dataset| _ = names.remove(&dataset.label()));
     let is_own = |root: &String| matches!(tables.get(root), Ok(Some(table)) if project.owns(&table));
@@ -202,12 +204,16 @@ fn left_behind(World { project, definitions, tables, .. }: World) -> Option<Prob
             roots.iter().any(is_own)
         })
     });
-    let named = Vec::from_iter(names.iter().take(MOST_NAMED).map(String::as_str)).join(", ");
+    let named = some_of(names.iter().map(String::as_str).collect())?;
+    let notice = Problem::new(format!("the pipeline no longer defines these tables, which stay on disk: {named}"));
+    Some(notice.with_help("`deltaic status` lists them, and DROP TABLE in `deltaic sql` removes one"))
+}
+
+/// For a message. `None` if there is none.
+fn some_of(names: BTreeSet<&str>) -> Option<String> {
+    const MOST_NAMED: usize = 10;
     let more = if names.len() > MOST_NAMED { " and more" } else { "" };
-    let notice =
-        Problem::new(format!("the pipeline no longer defines these tables, which stay on disk: {named}{more}"));
-    (!names.is_empty())
-        .then(|| notice.with_help("`deltaic status` lists them, and DROP TABLE in `deltaic sql` removes one"))
+    (!names.is_empty()).then(|| Vec::from_iter(names.into_iter().take(MOST_NAMED)).join(", ") + more)
 }
 
 impl Update<'_> {

@@ -8,7 +8,7 @@ use crate::plan::{OnChange, Reading};
 use crate::progress::{TablePosition, Undone};
 use crate::tables::StoredTable;
 
-pub(super) struct TableStream<'a> {
+pub(crate) struct TableStream<'a> {
     pub table: &'a StoredTable,
     pub reading: &'a Reading,
     /// The names of the table that is read, and of the one that it flows into.

@@ -15,6 +15,7 @@ mod vacuum;
 pub(crate) use auto::{AUTO_PROPERTY, Choice, note_query};
 pub(crate) use optimize::optimize;
 pub use optimize::{Optimize, Optimized};
+pub(crate) use readers::Readers;
 pub(crate) use routine::Routine;
 pub(crate) use vacuum::vacuum;
 pub use vacuum::{Vacuum, Vacuumed};

@@ -17,7 +17,7 @@ use super::rearrange::Rearrangement;
 use super::stored::{self, Folder};
 use crate::event_log::{Event, EventLog};
 use crate::plan::{Graph, World};
-use crate::tables::StoredTable;
+use crate::tables::{StoredTable, Tables};
 use crate::{Observer, Problem, spark};
 
 /// Either leaves rearranging to `deltaic optimize` when it is false.
@@ -158,7 +158,8 @@ impl<'a> Routine<'a> {
         let find = || {
             let flows = definitions.datasets.iter().flat_map(|dataset| &dataset.flows);
             let active: HashSet<_> = flows.filter(|flow| !flow.once).map(|flow| &*flow.name).collect();
-            Readers::find(project, |pipeline, name| pipeline != project.name || active.contains(name))
+            let is_active = |pipeline: &str, name: &str| pipeline != project.name || active.contains(name);
+            Readers::find(project, &Tables::new(project), Some(definitions), is_active)
         };
         self.readers.get_or_init(find).as_ref().map_err(Problem::clone)
     }

@@ -46,7 +46,7 @@ pub(crate) fn vacuum(project: &Project, options: &Vacuum, observer: &dyn Observe
     if let Some(asked) = options.retention_millis().filter(|_| is_checked) {
         folders.iter().try_for_each(|folder| check_retention(tables, folder, asked))?;
     }
-    let readers = &Readers::find(project, |_, _| true).map_err(Error::failed)?;
+    let readers = &Readers::find(project, tables, None, |_, _| true).map_err(Error::failed)?;
     let vacuum = |folder: &Folder| {
         despite_deletions(tables, folder, || vacuum_table(project, tables, folder, readers, options, observer))
             .map_err(|problem| Error::failed(folder.blame("vacuum", problem)))
