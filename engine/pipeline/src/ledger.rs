@@ -1,6 +1,6 @@
 //! The files that a stream has read: a keyspace from each path, below the source's root, to its size and time.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 
 use deltaic_storage::Result;
 use deltaic_storage::state::{Keyspace, Shard, StateFolder};
@@ -49,30 +49,28 @@ impl Ledger<'_> {
 
     /// The paths of the files that `now` has, and that `then` lacks or has as they were before a change.
     pub fn read_since(&self, now: &Keyspace, then: &Keyspace) -> Result<Vec<String>> {
-        let (now, then, mut paths) = (self.folder.reader(now), self.folder.reader(then), Vec::new());
-        for shard in Shard::all() {
-            let mut files = BTreeMap::new();
-            now.scan(shard, &[], |key, value| {
-                files.insert(key.to_vec(), value.to_vec());
-                Ok(())
-            })?;
-            then.scan(shard, &[], |key, value| {
-                if files.get(key).is_some_and(|own| own == value) {
-                    files.remove(key);
-                }
-                Ok(())
-            })?;
-            paths.extend(files.keys().map(|key| self.path(key)));
-        }
-        Ok(paths)
+        let (now, then) = (self.entries(now)?, self.entries(then)?);
+        Ok(now.iter().filter(|(key, value)| then.get(*key) != Some(value)).map(|(key, _)| self.path(key)).collect())
     }
 
-    /// The paths of the files that were read, and are not among `files`.
-    pub fn read_besides(&self, keyspace: &Keyspace, files: &[FileInfo]) -> Result<Vec<String>> {
-        let listed: HashSet<_> = files.iter().map(|file| self.path(self.key(file))).collect();
-        let mut paths = self.read_since(keyspace, &Keyspace::default())?;
-        paths.retain(|path| !listed.contains(path));
-        Ok(paths)
+    /// The paths of the files that were read and are not among `files`, and whether any that is has changed since.
+    pub fn compare(&self, keyspace: &Keyspace, files: &[FileInfo]) -> Result<(Vec<String>, bool)> {
+        let (mut read, mut has_changed) = (self.entries(keyspace)?, false);
+        for file in files {
+            has_changed |= read.remove(self.key(file)).is_some_and(|stored| stored != value(file));
+        }
+        Ok((read.keys().map(|key| self.path(key)).collect(), has_changed))
+    }
+
+    fn entries(&self, keyspace: &Keyspace) -> Result<BTreeMap<Vec<u8>, Vec<u8>>> {
+        let (reader, mut entries) = (self.folder.reader(keyspace), BTreeMap::new());
+        for shard in Shard::all() {
+            reader.scan(shard, &[], |key, value| {
+                entries.insert(key.to_vec(), value.to_vec());
+                Ok(())
+            })?;
+        }
+        Ok(entries)
     }
 
     fn key<'f>(&self, file: &'f FileInfo) -> &'f [u8] {

@@ -89,6 +89,24 @@ impl TableProgress {
         let folder = if owner == project.name { project.folder() } else { Path::new(&self.project) };
         crate::mounts::within(folder, root).trim_end_matches('/').to_owned()
     }
+
+    /// Whether it is the target of AUTO CDC. A running aggregate's rows have a key index too.
+    pub fn takes_changes(&self) -> bool {
+        let is_running = |flow: &FlowProgress| flow.stream.as_ref().is_some_and(|it| it.shape.running.is_some());
+        self.cdc.is_some() && !self.flows.values().any(is_running)
+    }
+
+    /// Of each flow that has stateful operators, by its name.
+    pub fn holdings(&self) -> impl Iterator<Item = (&str, &[Holding])> {
+        self.flows.iter().filter_map(|(name, flow)| Some((name.as_str(), &flow.stream.as_ref()?.holdings[..])))
+    }
+
+    /// The next batch of a running aggregate indexes the table's rows anew.
+    pub fn forget_index_of_groups(&mut self, flow: &str, state: &mut State) {
+        self.cdc = None;
+        let own = format!("{flow} ");
+        state.retain(|keyspace, _| keyspace.starts_with(&own) || keyspace == samples::KEYSPACE);
+    }
 }
 
 /// The versions from `first` up to the commit of a `rewind`, which took them back.
@@ -170,26 +188,6 @@ pub(crate) struct StreamShape {
 
 /// A digest of each thing that an operator's state depends on, under the words that a message has for it.
 pub(crate) type OperatorShape = BTreeMap<String, String>;
-
-impl TableProgress {
-    /// Whether it is the target of AUTO CDC. A running aggregate's rows have a key index too.
-    pub fn takes_changes(&self) -> bool {
-        let is_running = |flow: &FlowProgress| flow.stream.as_ref().is_some_and(|it| it.shape.running.is_some());
-        self.cdc.is_some() && !self.flows.values().any(is_running)
-    }
-
-    /// Of each flow that has stateful operators, by its name.
-    pub fn holdings(&self) -> impl Iterator<Item = (&str, &[Holding])> {
-        self.flows.iter().filter_map(|(name, flow)| Some((name.as_str(), &flow.stream.as_ref()?.holdings[..])))
-    }
-
-    /// The next batch of a running aggregate indexes the table's rows anew.
-    pub fn forget_index_of_groups(&mut self, flow: &str, state: &mut State) {
-        self.cdc = None;
-        let own = format!("{flow} ");
-        state.retain(|keyspace, _| keyspace.starts_with(&own) || keyspace == samples::KEYSPACE);
-    }
-}
 
 /// What a rewind must know of a source, to tell whether it can be read again.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

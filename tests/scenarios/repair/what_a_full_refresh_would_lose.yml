@@ -34,7 +34,9 @@ steps:
   - {args: [--full-refresh, moved], exit: 2, says: [1 of the files], tables: *before}
   - write: {landing/in/1.json: '{"id": 1}'}
     args: [--full-refresh, 'latest,renamed,moved']
-    never_says: [warning]
+    # The file is back with another time, and so may hold something else.
+    says: ['`main.default.renamed` does not bring back what any file']
+    never_says: [has left the pipeline]
     tables: *before
   - args: [--full-refresh, late, --allow-data-loss]
     absent: [late]

@@ -10,8 +10,8 @@ use std::collections::BTreeSet;
 use deltaic_storage::delta::Version;
 use deltaic_storage::state::StateFolder;
 
-use crate::definition::{Kind, Snapshots};
-use crate::ledger::{Ledger, Seen, keyspace_name};
+use crate::definition::{Flow, Kind, Snapshots};
+use crate::ledger::{Ledger, keyspace_name};
 use crate::plan::{Graph, Input, InputKind, Mode, OnChange, TablePlan, World};
 use crate::progress::TableProgress;
 use crate::tables::StoredTable;
@@ -33,7 +33,7 @@ pub(super) fn check(world: World, graph: &Graph) -> Result<Vec<Problem>, Error> 
                 .with_help(format!("{remedy}, or go ahead with --allow-data-loss"));
             Problem { place: world.sources.place(dataset.at), ..problem }
         };
-        let gone = old.files_gone().map_err(Error::failed)?;
+        let (gone, overwritten) = old.files_lost().map_err(Error::failed)?;
         if gone > 0 {
             refusals.push(refusal(format!("{gone} of the files that it has read are gone"), "put the files back"));
         }
@@ -45,7 +45,7 @@ pub(super) fn check(world: World, graph: &Graph) -> Result<Vec<Problem>, Error> 
             let fault = format!("a new stream passes over all that is in {} already", input.name);
             refusals.push(refusal(fault, "take out `includeExistingFiles` or `startingVersion`"));
         }
-        let replaced = old.rows_replaced().map_err(Error::failed)?;
+        let replaced = overwritten.into_iter().chain(old.history_lost());
         warnings.extend(old.rows_left_behind().into_iter().chain(replaced).chain(dropped).map(|rows| {
             Problem::new(format!("a full refresh of `{name}` does not bring back {rows}"))
                 .with_help(format!("its version {version} has them until it is vacuumed"))
@@ -62,26 +62,32 @@ struct OldTable<'a> {
 }
 
 impl OldTable<'_> {
-    /// Of all flows that ever wrote its rows, though they have since been renamed, reset or pointed elsewhere.
-    fn files_gone(&self) -> Result<usize, Problem> {
+    /// How many are gone, and what those held that were overwritten. They are of all flows that ever wrote its rows,
+    /// though those have since been renamed, reset or pointed elsewhere.
+    fn files_lost(&self) -> Result<(usize, BTreeSet<String>), Problem> {
         let World { project, listings, .. } = self.world;
-        let Some(manifest) = self.table.manifest()? else { return Ok(0) };
+        let Some(manifest) = self.table.manifest()? else { return Ok(Default::default()) };
         let own = self.progress.flows.iter().flat_map(|(flow, progress)| {
             progress.sources.iter().map(move |(key, source)| (keyspace_name(flow, key), Some(key), &source.root))
         });
         let former = self.progress.former_ledgers.iter().map(|(keyspace, root)| (keyspace.clone(), None, root));
-        let (folder, mut gone) = (&StateFolder::new(project.environment.clone(), &self.plan.root), BTreeSet::new());
+        let folder = &StateFolder::new(project.environment.clone(), &self.plan.root);
+        let (mut gone, mut overwritten) = (BTreeSet::new(), BTreeSet::new());
         for (keyspace, key, root) in own.chain(former) {
             let Some(keyspace) = manifest.state.get(&keyspace) else { continue };
-            if let Some(Input { kind: InputKind::Files { read, .. }, .. }) = key.and_then(|key| self.input(key)) {
+            if let Some(Input { name, kind: InputKind::Files { read, .. }, .. }) = key.and_then(|key| self.input(key)) {
                 let ledger = Ledger { folder, root: read.source.root() };
-                gone.extend(ledger.read_besides(keyspace, &listings.files(read)?)?);
+                let (unlisted, has_changed) = ledger.compare(keyspace, &listings.files(read)?)?;
+                gone.extend(unlisted);
+                if has_changed || read.source.allows_overwrites() {
+                    overwritten.insert(format!("what any file in {name} held before it was overwritten"));
+                }
             } else {
                 let ledger = Ledger { folder, root: &self.progress.locate(root, &manifest.owner, project) };
-                gone.extend(project.environment.store.missing(&ledger.read_besides(keyspace, &[])?)?);
+                gone.extend(project.environment.store.missing(&ledger.compare(keyspace, &[])?.0)?);
             }
         }
-        Ok(gone.len())
+        Ok((gone.len(), overwritten))
     }
 
     fn rows_left_behind(&self) -> Vec<String> {
@@ -97,27 +103,15 @@ impl OldTable<'_> {
             .collect()
     }
 
-    /// What came from a file or a snapshot that holds something else now.
-    fn rows_replaced(&self) -> Result<Vec<String>, Problem> {
-        let World { project, listings, definitions, .. } = self.world;
-        let Some(manifest) = self.table.manifest()? else { return Ok(Vec::new()) };
-        let (folder, mut replaced) = (&StateFolder::new(project.environment.clone(), &self.plan.root), Vec::new());
+    /// The table of a snapshot holds only the last.
+    fn history_lost(&self) -> Option<String> {
         let keeps_history = self.plan.cdc.as_ref().is_some_and(|cdc| cdc.rules.tracked.is_some());
-        for (flow, plan) in definitions[self.plan.dataset].flows.iter().zip(&self.plan.flows) {
-            let has_taken_several = self.progress.flows.get(&flow.name).is_some_and(|progress| progress.batches > 1);
-            if keeps_history && has_taken_several && matches!(flow.snapshots, Some(Snapshots::Table)) {
-                replaced.push("the history of earlier snapshots".to_owned());
-            }
-            for Input { key, name, kind, .. } in plan.inputs.values() {
-                let ledger = manifest.state.get(&keyspace_name(&flow.name, key));
-                let (InputKind::Files { read, .. }, Some(ledger)) = (kind, ledger) else { continue };
-                let seen = Ledger { folder, root: read.source.root() }.look_up(ledger, &listings.files(read)?)?;
-                if read.source.allows_overwrites() || seen.contains(&Seen::Changed) {
-                    replaced.push(format!("what any file in {name} held before it was overwritten"));
-                }
-            }
-        }
-        Ok(replaced)
+        let has_taken_several = |flow: &Flow| {
+            flow.snapshots == Some(Snapshots::Table)
+                && self.progress.flows.get(&flow.name).is_some_and(|progress| progress.batches > 1)
+        };
+        (keeps_history && self.world.definitions[self.plan.dataset].flows.iter().any(has_taken_several))
+            .then(|| "the history of earlier snapshots".to_owned())
     }
 
     /// A new stream starts with the rows that its table has now. Only one that goes on past changes can have had more.
