@@ -52,7 +52,7 @@ impl Observer for Console {
         }
         let rows =
             move |_: &ProgressState, out: &mut dyn std::fmt::Write| _ = write!(out, "{}", HumanCount(rows.get()));
-        let style = ProgressStyle::with_template("{spinner:.cyan} {msg}  {rows} rows in  {elapsed:.dim}")
+        let style = ProgressStyle::with_template("{spinner:.cyan} {msg}  {rows} rows read  {elapsed:.dim}")
             .expect("the template is valid");
         let line = self
             .lines
@@ -72,7 +72,8 @@ impl Observer for Console {
             self.draw(Level::ERROR, problem);
         } else if report.status == FlowStatus::Completed {
             let (rows, time) = (summary::counted(report.rows_in, "row"), summary::duration(report.elapsed));
-            self.print(&format!("{}: {rows} in {time}", printable(&report.flow)));
+            let (flow, written) = (printable(&report.flow), HumanCount(report.rows_written));
+            self.print(&format!("{flow}: read {rows} and wrote {written} in {time}"));
         }
     }
 
