@@ -22,7 +22,7 @@ sys.path.append(str(HERE.parents[1] / "benches/peers"))
 
 from object_stores import bare_environment, minio
 
-SCENARIOS = ["cdc_basic/many_changes_in_one_update", "expectations/on_a_cdc_target", "flows/snapshot_then_changes"]
+SCENARIOS = ["expectations/on_a_cdc_target", "flows/snapshot_then_changes", "cdc_basic/columns_arrive_as_strings"]
 # These inputs would be worth one task, and each side of a join would go to every task.
 SPREAD = ["--engine=spark", "--conf=deltaic.spark.tasks=3", "--conf=deltaic.spark.broadcastBytes=0"]
 ON_SPARK = """
@@ -84,6 +84,26 @@ dlt.create_streaming_table("latest", table_properties={"delta.enableDeletionVect
 dlt.create_auto_cdc_flow("latest", "events", keys=["id"], sequence_by="seq")
 """
 COPY = "CREATE OR REFRESH STREAMING TABLE copy AS SELECT * FROM STREAM read_files('landing', schema => 'id BIGINT');"
+SINK = """
+import dlt
+
+dlt.create_sink("out", "delta", {"path": "export"})
+
+@dlt.append_flow(target="out")
+def exported():
+    return spark.readStream.table("copy")
+"""
+JUDGED = """
+CREATE TEMPORARY VIEW seen (CONSTRAINT noted EXPECT (word LIKE 'public%'))
+TBLPROPERTIES (deltaic.expectations.sampleRows = 2)
+AS SELECT word FROM STREAM read_files('landing', schema => 'word STRING');
+
+CREATE STREAMING TABLE words (CONSTRAINT is_public EXPECT (word LIKE 'public%') ON VIOLATION DROP ROW)
+TBLPROPERTIES (deltaic.expectations.sampleRows = 7) AS SELECT word FROM STREAM(seen);
+
+CREATE MATERIALIZED VIEW distinct_words (CONSTRAINT not_first EXPECT (word != 'private-0-0-0') ON VIOLATION DROP ROW)
+AS SELECT DISTINCT word FROM read_files('landing', schema => 'word STRING') WHERE word NOT RLIKE 'private.*[1-9]';
+"""
 
 
 def changes(batch: int) -> str:
@@ -113,6 +133,12 @@ def stand_in(project: Project, script: str) -> str:
     program.write_text(f"#!/usr/bin/env bash\n[[ $1 == --version ]] && exec '{project.binary}' $1\n{own}\n{script}\n")
     program.chmod(0o755)
     return f"--conf=deltaic.spark.program={program}"
+
+
+def rewriting(project: Project, old: str, new: str) -> str:
+    """As `stand_in`, for executors to whom a path, or anything else that they are told, means another."""
+    told = """for _ in order part; do read -r line; printf '%s\\n' "${line//"$old"/"$new"}"; done"""
+    return stand_in(project, f"old={shlex.quote(old)} new={shlex.quote(new)}\ntask < <({told})")
 
 
 def spark_logs() -> str:
@@ -263,10 +289,52 @@ def an_unfit_cluster_is_found_before_any_work(project: Project) -> None:
     older = stand_in(project, "")
     project.write("#!/bin/sh\necho deltaic 0.0.1", "stand-in")
     refuses(["`deltaic 0.0.1`", "on every executor"], older)
-    unmounted = stand_in(
-        project, "task < <(for _ in order part; do read -r line; echo ${line//.deltaic/.absent}; done)"
-    )
-    refuses(["cannot see", "under the same paths"], unmounted)
+    refuses(["the driver is deltaic", "on every executor"], rewriting(project, '"version":"', '"version":"9'))
+    refuses(["cannot see", "under the same paths"], rewriting(project, ".deltaic/tables", ".absent"))
+
+    # The executors have a folder of their own where the source is, whose files would pass for ones that have gone.
+    project.write("{}", "own/other.json")
+    refuses(["cannot see", "under the same paths"], rewriting(project, "/landing", "/own"))
+
+    # An attached table whose rows have all gone, and whose changes are still there.
+    other = Project(project.binary, project.folder / "other")
+    other.write("CREATE MATERIALIZED VIEW t TBLPROPERTIES (delta.enableChangeDataFeed = true) AS SELECT 1 a", "t.sql")
+    other.call("run", "--storage=lake")
+    other.write((other.folder / "t.sql").read_text() + " WHERE false", "t.sql")
+    other.call("run", "--storage=lake")
+    (other.folder / "t.sql").unlink()
+    project.write("CREATE MATERIALIZED VIEW changes AS SELECT a FROM table_changes('far.t', 0)", "pipeline.sql")
+    attached = f"--attach=main.far.t={other.folder}/lake/tables/main/default/t"
+    refuses(["cannot see", "under the same paths"], attached, rewriting(project, "/lake/", "/absent/"))
+
+    project.write(COPY, "pipeline.sql")
+    project.write(SINK)
+    refuses(["cannot see", "Delta sinks"], rewriting(project, "/export", "/absent"))
+    project.call("run", "--engine=spark")
+    assert flows(project, ON_SPARK) == ["copy", "exported"]
+    assert len(project.rows("SELECT id FROM delta.`export`")) == 600
+    assert not list(project.folder.rglob("spark-check-*"))
+
+
+def failed_rows_stay_with_the_executors(project: Project) -> None:
+    alone, mixed = (Project(project.binary, project.folder / name) for name in ("alone", "mixed"))
+    for batch in range(2):
+        for twin in (alone, mixed):
+            twin.write(JUDGED, "pipeline.sql")
+            # The first batch has more failures than are kept, in every task. The second has one.
+            for file in range(3):
+                failing = 5 if batch == 0 else int(file == 0)
+                words = [f"private-{batch}-{file}-{row}" for row in range(failing)] + ["public-word-0"] * (6 - failing)
+                twin.write("".join(json.dumps({"word": word}) + "\n" for word in words), f"landing/{batch}-{file}.json")
+        alone.call("run", "--threads=1")
+        mixed.call("run", *SPREAD, stand_in(mixed, "set -o pipefail; task | tee -a answers"))
+        for table in ("words", "distinct_words"):
+            query = f"SELECT dataset, expectation, flow, record FROM expectation_samples(TABLE({table}))"
+            assert mixed.rows(query) == alone.rows(query) != [], (batch, table, mixed.rows(query), alone.rows(query))
+    answers = (mixed.folder / "answers").read_text()
+    assert '"failed":5' in answers and "private" not in answers
+    state = (mixed.folder / ".deltaic/tables/main/default/words/_deltaic").glob("*.run")
+    assert sum(b"private" in run.read_bytes() for run in state) == 2, "one run for each version, and none of a task"
 
 
 def ctrl_c_cancels_the_job(project: Project) -> None:
@@ -307,6 +375,7 @@ CHECKS: list[Callable[[Project], None]] = [
     views_of_any_shape_equal_native_ones,
     engines_take_turns_in_a_bucket,
     an_unfit_cluster_is_found_before_any_work,
+    failed_rows_stay_with_the_executors,
     ctrl_c_cancels_the_job,
     secrets_and_rows_reach_no_log_of_spark,
     a_killed_executor_changes_no_result,

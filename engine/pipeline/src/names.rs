@@ -240,11 +240,6 @@ impl Layout {
         format!("{}/update.json", self.pipeline(pipeline))
     }
 
-    /// There while executors show that they see the storage.
-    pub fn spark_check(&self, pipeline: &str, id: &str) -> String {
-        format!("{}/spark-check-{id}", self.pipeline(pipeline))
-    }
-
     pub fn sent_alerts(&self, pipeline: &str, channel: &str) -> String {
         format!("{}/alerts/{pipeline}/{channel}.json", self.storage)
     }

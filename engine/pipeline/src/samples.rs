@@ -35,13 +35,35 @@ pub(crate) struct Sample {
     pub record: String,
 }
 
+/// How the samples of one batch are kept.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Sampling {
+    pub flow: String,
+    /// In microseconds.
+    pub time: i64,
+    /// For each expectation.
+    pub limit: usize,
+}
+
+impl Sampling {
+    /// Adds the samples of `quality` to those of `state`.
+    pub fn keep(&self, quality: &Quality, folder: &StateFolder, state: &mut State) -> Result<()> {
+        if quality.expectations.iter().all(|rule| rule.sample.is_empty()) {
+            return Ok(());
+        }
+        let mut samples = Samples::read(folder, state)?;
+        samples.add(self, quality);
+        samples.write(folder, state)
+    }
+}
+
 impl Samples {
     pub fn of(table: &StoredTable) -> Result<Self, Problem> {
         let (Some(manifest), table) = (table.manifest()?, table.snapshot.table()) else { return Ok(Self::default()) };
         Ok(Self::read(&StateFolder::new(table.environment().clone(), table.root()), &manifest.state)?)
     }
 
-    pub fn read(folder: &StateFolder, state: &State) -> Result<Self> {
+    fn read(folder: &StateFolder, state: &State) -> Result<Self> {
         let Some(keyspace) = state.get(KEYSPACE) else { return Ok(Self::default()) };
         let mut samples = Ok(Self::default());
         folder.reader(keyspace).probe(Shard::of(KEY), &[KEY], |_, json| samples = serde_json::from_slice(json))?;
@@ -52,13 +74,12 @@ impl Samples {
         state.remove(KEYSPACE);
     }
 
-    /// Adds those of a batch, and keeps the last `limit` of each expectation.
-    pub fn add(&mut self, flow: &str, time: i64, quality: &Quality, limit: usize) {
+    fn add(&mut self, &Sampling { ref flow, time, limit }: &Sampling, quality: &Quality) {
         for rule in &quality.expectations {
             self.0.extend(rule.sample.iter().map(|record| Sample {
                 dataset: rule.dataset.to_string(),
                 expectation: rule.name.to_string(),
-                flow: flow.to_owned(),
+                flow: flow.clone(),
                 time,
                 record: record.clone(),
             }));
@@ -74,7 +95,7 @@ impl Samples {
     }
 
     /// In place of those that `state` has.
-    pub fn write(&self, folder: &StateFolder, state: &mut State) -> Result<()> {
+    fn write(&self, folder: &StateFolder, state: &mut State) -> Result<()> {
         let (mut run, mut keyspace) = (folder.writer(), Keyspace::default());
         run.put(Shard::of(KEY), KEY, &serde_json::to_vec(self).expect("samples have text keys"))?;
         keyspace.push_layer(run.finish()?.into_iter().collect());

@@ -62,6 +62,7 @@ pub use properties::{
 pub use protocol::Protocol;
 pub use schema::schema_json;
 pub use snapshot::{Opener, Outline, Snapshot};
+pub use staging::Staging;
 pub use table::{Table, Version};
 pub use transaction::{Delegation, Transaction};
 pub use vacuum::{Horizon, Inventory};

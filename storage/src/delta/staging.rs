@@ -7,7 +7,7 @@ use super::Table;
 use crate::Result;
 
 /// Shared by a transaction and its writers. Whatever it still holds when they are all gone is deleted.
-pub(super) struct Staging {
+pub struct Staging {
     table: Table,
     paths: Mutex<BTreeSet<String>>,
 }
@@ -17,7 +17,7 @@ impl Staging {
         Self { table: table.clone(), paths: Mutex::default() }
     }
 
-    pub fn table(&self) -> &Table {
+    pub(super) fn table(&self) -> &Table {
         &self.table
     }
 
@@ -26,24 +26,24 @@ impl Staging {
     }
 
     /// Lets go of files that a commit names, or may name.
-    pub fn release(&self, paths: &[String]) {
+    pub(super) fn release(&self, paths: &[String]) {
         let mut held = self.paths();
         for path in paths {
             held.remove(path);
         }
     }
 
-    pub fn write(&self, path: &str, content: &[u8]) -> Result<()> {
+    pub(super) fn write(&self, path: &str, content: &[u8]) -> Result<()> {
         self.hold([path.to_owned()]);
         self.table.write_file(path, content)
     }
 
-    pub fn all(&self) -> Vec<String> {
+    pub(super) fn all(&self) -> Vec<String> {
         self.paths().iter().cloned().collect()
     }
 
     /// Those of `paths` that it holds.
-    pub fn among(&self, paths: impl IntoIterator<Item = String>) -> Vec<String> {
+    pub(super) fn among(&self, paths: impl IntoIterator<Item = String>) -> Vec<String> {
         let held = self.paths();
         Vec::from_iter(paths.into_iter().filter(|path| held.contains(path)).collect::<BTreeSet<_>>())
     }

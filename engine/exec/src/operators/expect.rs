@@ -39,16 +39,14 @@ pub struct ExpectationCounts {
 }
 
 impl Quality {
-    /// Takes in what `rules` made of other rows.
-    pub(crate) fn add(&mut self, later: Self, rules: &[&Expectations]) {
+    /// Takes in what expectations made of other rows.
+    pub(crate) fn add(&mut self, later: Self) {
         self.dropped_records += later.dropped_records;
         for ExpectationCounts { dataset, name, passed, failed, sample } in later.expectations {
             let place = self.place(&dataset, &name);
-            let limit = rules.iter().find(|rules| rules.dataset == dataset).map_or(0, |rules| rules.sample_rows);
             let own = &mut self.expectations[place];
             (own.passed, own.failed) = (own.passed + passed, own.failed + failed);
             own.sample.extend(sample);
-            own.sample.drain(..own.sample.len().saturating_sub(limit));
         }
     }
 

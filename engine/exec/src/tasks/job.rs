@@ -10,7 +10,7 @@ use deltaic_storage::state::{Keyspace, Run, State, StateFolder};
 use deltaic_vector::{Context, DataType};
 use serde::{Deserialize, Serialize};
 
-use super::{Exchange, Inbox, Share};
+use super::{Exchange, Inbox, SentSamples, Share};
 use crate::keyed::records::ShardedRecords;
 use crate::keyed::{CollectEvents, Draft, EventFacts, MergeCounts, NumberedFiles, Rules, TargetWork};
 use crate::operators::range::Range;
@@ -79,7 +79,9 @@ pub struct Done {
     /// The paths of its files that a commit may name. They are durable.
     pub(crate) staged: Vec<String>,
     pub(crate) sent: Exchange,
+    /// Its samples are in `samples`.
     pub(crate) quality: Quality,
+    pub(crate) samples: Option<Run>,
     pub(crate) files: Vec<AddFile>,
     pub(crate) numbered: NumberedFiles,
     pub(crate) changes: Vec<ChangeFile>,
@@ -136,7 +138,8 @@ impl Job {
                 let sources = TaskSources { leaves, sources, folder, share };
                 let execution = Execution::new(&sources, context, memory.clone());
                 let done = outlet.take(&execution, &query, &draft)?;
-                Done { quality: execution.quality(), ..done }
+                let mut quality = execution.quality();
+                Done { samples: SentSamples::write(&mut quality, folder)?, quality, ..done }
             }
             Work::Target(work) => work.run(share, draft)?,
             Work::Copy { files, removed } => {

@@ -3,7 +3,7 @@
 //! The [`Driver`] has `cut` a query into jobs wherever rows of one key must meet. A [`Job`] is a bound plan and an
 //! outlet, and each of its tasks runs it with the ordinary operators on a [`Share`] of the input. Between jobs, rows lie
 //! in an `exchange`: files in the table's folder, sorted into the state store's shards. A CDC target and a view's
-//! stored aggregates are written by shards too, by `keyed` and `view`.
+//! stored aggregates are written by shards too, by `keyed` and `view`. The `samples` of failed rows lie in that folder too.
 //!
 //! Whoever implements [`Executors`] only starts tasks. A task writes under new names and commits nothing, and all that
 //! the driver learns is its [`Done`]. So of a task that ran twice, only the files of one attempt are ever named.
@@ -11,18 +11,20 @@
 mod cut;
 mod exchange;
 mod job;
+mod samples;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 use deltaic_sql::plan::{Plan, Query, SourceId};
 use deltaic_storage::Environment;
-use deltaic_storage::delta::{AddFile, Delegation, Transaction};
+use deltaic_storage::delta::{AddFile, Delegation, Staging, Table, Transaction};
 use deltaic_storage::state::{Keyspace, Shard, StateFolder};
 
 pub(crate) use exchange::{Exchange, Inbox};
 pub use job::{Done, Job};
 pub(crate) use job::{Leaf, Outlet, Work};
+pub use samples::SentSamples;
 
 use crate::removal::Removal;
 use crate::{Memory, Quality, Result};
@@ -76,20 +78,22 @@ impl Share {
 /// Runs the jobs of one batch of one table. Dropping it deletes what lay between them.
 pub struct Driver<'a> {
     executors: &'a dyn Executors,
-    environment: Environment,
     folder: StateFolder,
     memory: Memory,
     now: i64,
     leaves: BTreeMap<SourceId, Leaf>,
-    scratch: Vec<String>,
+    scratch: Staging,
+    /// Without samples.
     quality: Quality,
+    samples: SentSamples,
 }
 
 impl<'a> Driver<'a> {
     /// `root` is the table's, and `now` what the clock reads in every task.
     pub fn new(executors: &'a dyn Executors, environment: Environment, root: &str, memory: Memory, now: i64) -> Self {
-        let (folder, (leaves, scratch, quality)) = (StateFolder::new(environment.clone(), root), Default::default());
-        Self { executors, environment, folder, memory, now, leaves, scratch, quality }
+        let (folder, (leaves, quality, samples)) = (StateFolder::new(environment.clone(), root), Default::default());
+        let scratch = Staging::new(&Table::new(environment, root));
+        Self { executors, folder, memory, now, leaves, scratch, quality, samples }
     }
 
     /// New data files of the query's rows, for the caller to add to the transaction.
@@ -111,6 +115,11 @@ impl<'a> Driver<'a> {
         &self.quality
     }
 
+    /// `None` if no row has been kept. They can be read for as long as the driver lives.
+    pub fn take_samples(&mut self) -> Option<SentSamples> {
+        Some(std::mem::take(&mut self.samples)).filter(|samples| !samples.is_empty())
+    }
+
     pub(crate) fn query(&mut self, query: &Query, outlet: Outlet, transaction: &mut Transaction) -> Result<Vec<Done>> {
         let mut query = query.clone();
         let tasks = Cut { driver: self, transaction }.cut(&mut query.plan, Order::Any)?;
@@ -123,7 +132,7 @@ impl<'a> Driver<'a> {
         let removed = Exchange::of_positions(removed, &self.folder, &self.memory)?;
         self.discard_later(&removed);
         let files: Vec<_> = rows.iter().map(|(file, _)| file.clone()).collect();
-        let bytes = files.iter().map(|file| file.size).sum();
+        let bytes = size_of_files(&files);
         let done = self.run_by_shards(Work::Copy { files, removed }, bytes, transaction)?;
         Ok(done.into_iter().flat_map(|done| done.files).collect())
     }
@@ -133,7 +142,7 @@ impl<'a> Driver<'a> {
     }
 
     pub(crate) fn discard_later(&mut self, exchange: &Exchange) {
-        self.scratch.extend(exchange.paths(&self.folder));
+        self.scratch.hold(exchange.paths(&self.folder));
     }
 
     /// Each task has at least one shard.
@@ -154,21 +163,18 @@ impl<'a> Driver<'a> {
         let leaves = leaves.map(|(source, leaf)| (*source, leaf.clone())).collect();
         let tasks = if tasks == Tasks::One { 1 } else { self.tasks_for(&plan) };
         let mut done = self.run(Work::Query { query: query.into(), leaves, outlet }, tasks, transaction)?;
-        let rules = plan.nodes().filter_map(|node| match node {
-            Plan::Expect { expectations, .. } => Some(expectations),
-            _ => None,
-        });
-        let rules: Vec<_> = rules.collect();
-        done.iter_mut().for_each(|done| self.quality.add(std::mem::take(&mut done.quality), &rules));
+        self.samples.add(&plan, &done);
+        done.iter_mut().for_each(|done| self.quality.add(std::mem::take(&mut done.quality)));
         Ok(done)
     }
 
     fn run(&mut self, work: Work, tasks: u32, transaction: &mut Transaction) -> Result<Vec<Done>> {
         let (job, mut done) = (Job { table: Delegation::of(transaction)?, now: self.now, work }, Vec::new());
         let outcome = self.executors.run(&job, tasks, &mut done);
-        for Done { staged, sent, .. } in &done {
+        for Done { staged, sent, samples, .. } in &done {
             transaction.also_sync(staged.clone());
             self.discard_later(sent);
+            self.scratch.hold(samples.iter().map(|run| self.folder.path(run)));
         }
         outcome.map(|()| done)
     }
@@ -198,11 +204,6 @@ impl<'a> Driver<'a> {
     }
 }
 
-impl Drop for Driver<'_> {
-    fn drop(&mut self) {
-        if !self.scratch.is_empty() {
-            // Nothing names these files, so one that stays behind only takes room until a vacuum.
-            _ = self.environment.store.delete(&self.scratch);
-        }
-    }
+pub(crate) fn size_of_files<'f>(files: impl IntoIterator<Item = &'f AddFile>) -> u64 {
+    files.into_iter().map(|file| file.size).fold(0, u64::saturating_add)
 }

@@ -41,13 +41,21 @@ def _outcome(program: dict[str, Any], threads: int, lines: bytes) -> tuple[int, 
     if not path:
         return 1, _failure("NoProgram", tried=tried)
     try:
+        status, outcome, said = _task(path, threads, lines)
+        if outcome.startswith(b'{"') and status in (0, 1, MAY_PASS):
+            return status, outcome
+        # A task compares the versions itself, so only a program that gives no answer is asked what it is.
         asked = subprocess.run([path, "--version"], stdin=subprocess.DEVNULL, capture_output=True, check=False)
-        version = _text(asked.stdout or asked.stderr)
     except OSError as error:
-        version = str(error)
-    if version != f"deltaic {program['version']}":
+        return 1, _failure("OtherVersion", program=path, version=str(error))
+    if (version := _text(asked.stdout or asked.stderr)) != f"deltaic {program['version']}":
         return 1, _failure("OtherVersion", program=path, version=version)
+    how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+    return MAY_PASS, _failure("Crashed", status=str(how), said=_text(said))
 
+
+def _task(path: str, threads: int, lines: bytes) -> tuple[int, bytes, bytes]:
+    """Its exit status, its output, and the start of its standard error."""
     command = [path, "spark-task", "--threads", str(max(1, int(threads)))]
     with tempfile.TemporaryFile() as said:
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=said, bufsize=0) as task:
@@ -58,11 +66,8 @@ def _outcome(program: dict[str, Any], threads: int, lines: bytes) -> tuple[int, 
                 while rest:
                     rest = rest[task.stdin.write(rest) :]
             outcome, status = task.stdout.read(), task.wait()
-        if outcome and status in (0, 1, MAY_PASS):
-            return status, outcome
         said.seek(0)
-        how = signal.strsignal(-status) if status < 0 else f"exit status {status}"
-        return MAY_PASS, _failure("Crashed", status=str(how), said=_text(said.read(MOST_SAID)))
+        return status, outcome, said.read(MOST_SAID)
 
 
 def _text(said: bytes) -> str:

@@ -12,16 +12,17 @@ use deltaic_storage::store::FileInfo;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
+use super::check::Visit;
 use super::failure::{Failure, elsewhere};
 use super::pieces::{Piece, Sizes};
 use super::settings::{CHECK_TIMEOUT, Settings};
-use super::task::{Order, Part, Report, Sight, from_line};
+use super::task::{Order, Part, Report, VERSION, from_line};
 use crate::python::{self, Fault, Pipe, Program};
 use crate::{Problem, Project};
 
-/// Those of one call, by their addresses.
+/// The cluster of each pipeline of one call. Those at one address share a connection.
 #[derive(Default)]
-pub(crate) struct Connections(Mutex<HashMap<String, Arc<Connection>>>);
+pub(crate) struct Connections(Mutex<HashMap<String, Arc<Cluster>>>);
 
 #[derive(Default)]
 struct Connection {
@@ -48,28 +49,33 @@ struct Answer {
 
 impl Cluster {
     /// Nothing is started yet.
-    pub fn of(project: &Project) -> Result<Self, Problem> {
+    pub fn of(project: &Project) -> Result<Arc<Self>, Problem> {
         let connections = project.connections.as_ref().ok_or_else(|| Problem::new("only an update runs on Spark"))?;
+        let mut clusters = connections.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(known) = clusters.get(&project.name) {
+            return Ok(known.clone());
+        }
         let settings = Settings::read(&project.conf)?;
-        let mut connections = connections.0.lock().unwrap_or_else(PoisonError::into_inner);
-        Ok(Self {
-            connection: connections.entry(settings.remote.clone()).or_default().clone(),
+        let same_address = clusters.values().find(|other| other.settings.remote == settings.remote);
+        let cluster = Self {
+            connection: same_address.map(|other| other.connection.clone()).unwrap_or_default(),
             settings,
             environment: project.environment.clone(),
             folder: project.folder().to_owned(),
             memory_limit: project.setup.memory_limit,
             stop_flag: project.stop_flag(),
-        })
+        };
+        Ok(clusters.entry(project.name.clone()).or_insert(cluster.into()).clone())
     }
 
     pub(super) fn start_client(&self) -> Result<(), Problem> {
         self.client().map(drop)
     }
 
-    /// Runs a task in each slot that looks for these files, and writes one beside the `marker`.
-    pub(super) fn visit(&self, marker: Option<Sight>, sources: Vec<Sight>) -> Result<()> {
+    /// Runs a task in each slot.
+    pub(super) fn visit(&self, visit: Visit) -> Result<()> {
         let mut reports = Vec::new();
-        self.run(&Order::Visit { marker, sources }, 1, |_| Vec::new(), &mut reports)?;
+        self.run(&Order::Visit(visit), 1, |_| Vec::new(), &mut reports)?;
         self.connection.slots.store(reports.len() as u32, Ordering::Relaxed);
         Ok(())
     }
@@ -90,9 +96,11 @@ impl Cluster {
         write_line(order, &mut lines)?;
         for index in 0..tasks {
             let pieces = pieces(Share { index, count: tasks });
-            write_line(&Part { index, count: tasks, memory_limit: self.memory_limit, pieces }, &mut lines)?;
+            let part =
+                Part { version: VERSION.to_owned(), index, count: tasks, memory_limit: self.memory_limit, pieces };
+            write_line(&part, &mut lines)?;
         }
-        let is_visit = matches!(order, Order::Visit { .. });
+        let is_visit = matches!(order, Order::Visit(_));
         for line in self.call(&lines, is_visit).map_err(elsewhere)?.split(|&byte| byte == b'\n') {
             let Answer { host, outcome } = from_line(line).map_err(elsewhere)?;
             reports.push(outcome.map_err(|failure| failure.on(&host))?);
@@ -111,7 +119,7 @@ impl Cluster {
         let call = json!({
             "do": if is_visit { "visit" } else { "run" },
             "remote": remote,
-            "program": {"named": program, "drivers": own, "version": env!("CARGO_PKG_VERSION")},
+            "program": {"named": program, "drivers": own, "version": VERSION},
             "timeout": {"seconds": check_timeout.as_secs_f64(), "setting": CHECK_TIMEOUT},
         });
         self.client()?.call(call, lines, None).map(|(_, answers)| answers).map_err(|fault| {
@@ -147,7 +155,7 @@ impl Cluster {
 impl Surveyor for Cluster {
     fn survey(&self, survey: &Survey, files: &[FileInfo]) -> Result<Vec<Findings>> {
         if self.slots() == 0 {
-            self.visit(None, Vec::new())?;
+            self.visit(Visit::default())?;
         }
         let (sizes, mut reports) = (Sizes::of_files(files), Vec::new());
         let pieces = |share| sizes.share_out(share, |own| Piece::surveyed(files, own));

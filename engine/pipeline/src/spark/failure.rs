@@ -6,6 +6,7 @@ use deltaic_ingest::Error;
 use serde::{Deserialize, Serialize};
 
 use super::settings::PROGRAM;
+use super::task::VERSION;
 use crate::Problem;
 
 #[derive(Serialize, Deserialize)]
@@ -33,13 +34,13 @@ pub(super) enum Failure {
     Unseen {
         folder: String,
     },
-    /// These three come from the Python that starts the task.
-    NoProgram {
-        tried: Vec<String>,
-    },
     OtherVersion {
         program: String,
         version: String,
+    },
+    /// These two come only from the Python that starts the task.
+    NoProgram {
+        tried: Vec<String>,
     },
     Crashed {
         status: String,
@@ -54,9 +55,8 @@ impl Failure {
 
     /// As the driver tells it, of the executor on `host`.
     pub fn on(self, host: &str) -> Error {
-        let own = env!("CARGO_PKG_VERSION");
         let install = format!(
-            "install deltaic {own} on every executor, beside its Python or on its PATH, or set {PROGRAM} to its path there"
+            "install deltaic {VERSION} on every executor, beside its Python or on its PATH, or set {PROGRAM} to its path there"
         );
         elsewhere(match self {
             Self::NewColumns { path, column } => return Error::NewColumns { path, column },
@@ -68,14 +68,16 @@ impl Failure {
                 let problem = Problem { class, may_pass, lacks_file, violated, ..Problem::new(message) };
                 help.into_iter().fold(problem, Problem::with_help)
             }
-            Self::Unseen { folder } => unshared(&format!("the executor on {host} cannot see {folder}")),
+            Self::Unseen { folder } => {
+                unshared(&format!("the executor on {host} cannot see the files that are in {folder} here"))
+            }
             Self::NoProgram { tried } => {
                 Problem::new(format!("the executor on {host} has no deltaic at {}", tried.join(", ")))
                     .with_help(install)
             }
             Self::OtherVersion { program, version } => {
                 let message =
-                    format!("the driver is deltaic {own}, and {program} on {host} says that it is `{version}`");
+                    format!("the driver is deltaic {VERSION}, and {program} on {host} says that it is `{version}`");
                 Problem::new(message).with_help(install)
             }
             Self::Crashed { status, said } => {
@@ -89,8 +91,8 @@ impl Failure {
 
 pub(super) fn unshared(fault: &str) -> Problem {
     Problem::new(fault).with_help(
-        "the storage and the sources must be folders that every executor has under the same paths, or object storage \
-         that they have credentials for",
+        "the storage, the sources and Delta sinks must be folders that every executor has under the same paths, or \
+         object storage that they have credentials for",
     )
 }
 

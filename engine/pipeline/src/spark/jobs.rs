@@ -3,16 +3,17 @@
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashSet};
 
-use deltaic_exec::tasks::{Done, Executors, Job};
+use deltaic_exec::tasks::{Done, Executors, Job, SentSamples};
 use deltaic_exec::{Error, Result};
 use deltaic_sql::plan::SourceId;
-use deltaic_storage::state::StateFolder;
+use deltaic_storage::state::{Keyspace, State, StateFolder};
 
 use super::Cluster;
 use super::failure::{elsewhere, unshared};
 use super::pieces::{Piece, Sizes};
 use super::task::{Order, Report};
 use crate::progress::metric;
+use crate::samples::{self, Sampling};
 use crate::update::Read;
 use crate::{Problem, RowCounter};
 
@@ -57,9 +58,26 @@ impl<'a> Jobs<'a> {
         )
     }
 
+    /// As [`Sampling::keep`], in one more task.
+    pub fn keep_samples(
+        &self,
+        root: &str,
+        sampling: Sampling,
+        sent: SentSamples,
+        state: &mut State,
+    ) -> Result<(), Problem> {
+        let (stored, mut reports) = (state.remove_entry(samples::KEYSPACE).into_iter().collect(), Vec::new());
+        let order = Order::Samples { root: root.to_owned(), sampling, sent, state: stored };
+        self.cluster.run(&order, 1, |_| Vec::new(), &mut reports)?;
+        let kept = State::from_iter(reports.into_iter().flat_map(|report| report.state));
+        self.check_written(kept.values().flat_map(Keyspace::runs).map(|run| self.folder.path(run)))?;
+        self.tasks.set(self.tasks.get() + 1);
+        state.extend(kept);
+        Ok(())
+    }
+
     /// The executors may have changed since they were checked.
-    fn check_written(&self, done: &[Done]) -> Result<(), Problem> {
-        let paths = done.iter().filter_map(|done| done.witness(&self.folder));
+    fn check_written(&self, paths: impl Iterator<Item = String>) -> Result<(), Problem> {
         match self.cluster.environment.store.missing(&Vec::from_iter(paths))?.first() {
             // A vacuum may have taken it too, and then the batch has lost its race.
             Some(path) => {
@@ -94,7 +112,8 @@ impl Executors for Jobs<'_> {
         };
         let outcome = self.cluster.run(&Order::Job { job, has_stream: self.has_stream }, tasks, pieces, &mut reports);
         done.extend(reports.iter_mut().map(|report| std::mem::take(&mut report.done)));
-        let checked = || check_cuts(&reports).and_then(|()| self.check_written(done)).map_err(elsewhere);
+        let written = done.iter().filter_map(|done| done.witness(&self.folder));
+        let checked = || check_cuts(&reports).and_then(|()| self.check_written(written)).map_err(elsewhere);
         outcome.and_then(|()| checked()).map_err(|error| Error::Source(error.into()))?;
         self.tasks.set(self.tasks.get() + u64::from(tasks));
         for Report { rows, warnings, .. } in reports {

@@ -9,21 +9,25 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use deltaic_exec::tasks::{Done, Job, Share};
+use deltaic_exec::tasks::{Done, Job, SentSamples, Share};
 use deltaic_exec::{Memory, Morsels, Sources};
 use deltaic_ingest::{Findings, Survey};
 use deltaic_sql::plan::{Scan, SourceId};
 use deltaic_storage::Environment;
+use deltaic_storage::state::{Keyspace, State, StateFolder};
 use deltaic_storage::store::{Routes, Store};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::check::Visit;
 use super::failure::Failure;
 use super::pieces::{Files, Fraction, Piece, PieceMorsels, morsels_of};
 use crate::project::{default_memory_limit, pool};
+use crate::samples::Sampling;
 use crate::update::{Read, Reads};
 use crate::{Problem, RowCounter};
 
+pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The exit status of a failure that another attempt may not meet, as `sysexits.h` has it.
 const MAY_PASS: u8 = 75;
 /// What a cancelled task has to delete its files.
@@ -32,20 +36,25 @@ const GRACE: Duration = Duration::from_secs(2);
 /// What all tasks of a job are told.
 #[derive(Serialize, Deserialize)]
 pub(super) enum Order<J, S> {
-    Visit { marker: Option<Sight>, sources: Vec<Sight> },
+    Visit(Visit),
     Survey(S),
-    Job { job: J, has_stream: bool },
-}
-
-/// A file that the driver sees, and the folder that it stands for.
-#[derive(PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) struct Sight {
-    pub file: String,
-    pub folder: String,
+    Job {
+        job: J,
+        has_stream: bool,
+    },
+    /// For one task. `state` has only the samples of the table at `root`, and so has the report's.
+    Samples {
+        root: String,
+        sampling: Sampling,
+        sent: SentSamples,
+        state: State,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Part {
+    /// The driver's.
+    pub version: String,
     pub index: u32,
     pub count: u32,
     pub memory_limit: Option<u64>,
@@ -56,6 +65,7 @@ pub(super) struct Part {
 pub(super) struct Report {
     pub done: Done,
     pub findings: Vec<Findings>,
+    pub state: State,
     pub rows: u64,
     pub warnings: Vec<String>,
     /// Into how many morsels it has cut each file that it shares with another task.
@@ -90,15 +100,17 @@ pub(super) fn from_line<T: DeserializeOwned>(line: &[u8]) -> Result<T, Problem> 
 }
 
 fn run(threads: NonZeroUsize) -> Result<Report, Failure> {
-    let (order, part): (Order<Job, Survey>, Part) = (read_line()?, read_line()?);
+    let (order, part) = read_task()?;
     // No cache: the next task of a shard may run anywhere, and no vacuum would reach the copies.
     let environment = &Environment::new(Arc::new(Routes::new(None, Some(0))));
     let store = &*environment.store;
     match order {
-        Order::Visit { marker, sources } => {
-            sources.into_iter().try_for_each(|Sight { file, folder }| check_sight(store, &file, &folder))?;
-            marker.map_or(Ok(()), |marker| write_beside(environment, marker))?;
-            Ok(Report::default())
+        Order::Visit(visit) => visit.run(environment).map(|()| Report::default()),
+        Order::Samples { root, sampling, sent, mut state } => {
+            let folder = &StateFolder::new(environment.clone(), &root);
+            sampling.keep(&sent.read(folder)?, folder, &mut state)?;
+            folder.sync(&Vec::from_iter(state.values().flat_map(Keyspace::runs).cloned()))?;
+            Ok(Report { state, ..Report::default() })
         }
         Order::Survey(survey) => {
             let mut findings = Vec::new();
@@ -118,13 +130,20 @@ fn run(threads: NonZeroUsize) -> Result<Report, Failure> {
     }
 }
 
-fn read_line<T: DeserializeOwned>() -> Result<T, Problem> {
+/// Another version may understand the order, and yet carry it out otherwise.
+fn read_task() -> Result<(Order<Job, Survey>, Part), Failure> {
+    let (order, part): (_, Part) = (read_line()?, from_line(&read_line()?)?);
+    if part.version != VERSION {
+        let program = std::env::args_os().next().unwrap_or_default().display().to_string();
+        return Err(Failure::OtherVersion { program, version: format!("deltaic {VERSION}") });
+    }
+    Ok((from_line(&order)?, part))
+}
+
+fn read_line() -> Result<Vec<u8>, Problem> {
     let mut line = Vec::new();
-    io::stdin()
-        .lock()
-        .read_until(b'\n', &mut line)
-        .map_err(|error| Problem::new(format!("cannot read the task: {error}")))?;
-    from_line(&line)
+    let read = io::stdin().lock().read_until(b'\n', &mut line);
+    read.map(|_| line).map_err(|error| Problem::new(format!("cannot read the task: {error}")))
 }
 
 /// A flag that is raised when the input ends.
@@ -150,18 +169,6 @@ fn check_sight(store: &dyn Store, file: &str, folder: &str) -> Result<(), Failur
         Ok(_) | Err(deltaic_storage::Error::NotFound { .. }) => Ok(()),
         Err(error) => Err(error.into()),
     }
-}
-
-fn write_beside(Environment { store, ids, .. }: &Environment, Sight { file, folder }: Sight) -> Result<(), Failure> {
-    if let Err(deltaic_storage::Error::NotFound { .. }) = store.info(&file) {
-        return Err(Failure::Unseen { folder });
-    }
-    let own = format!("{file}-{}", ids.next());
-    let written = store.replace(&own, Default::default()).and_then(|()| store.delete(&[own]));
-    written.map_err(|error| {
-        let problem = Problem::new(format!("an executor cannot write to the storage: {error}"));
-        problem.with_help("give the user or the role that executors run as the right to write there").into()
-    })
 }
 
 fn run_job(

@@ -32,7 +32,7 @@ use crate::definition::{Dataset, Kind, Sink};
 use crate::ledger::Ledger;
 use crate::plan::{CdcTarget, FlowPlan, TablePlan, World};
 use crate::progress::{CdcProgress, Counts, ExpectationCounts, Filled, FlowProgress, TableProgress, metric};
-use crate::samples::Samples;
+use crate::samples::{Samples, Sampling};
 use crate::tables::feature_notice;
 
 const STREAMING_UPDATE: &str = "STREAMING UPDATE";
@@ -189,8 +189,7 @@ impl<'a> Staging<'a> {
         let (mut counts, tied_key) = written.map_err(|error| self.stop_for(error, plan, &batch.reads))?;
         self.take_turn()?;
         counts.metrics.insert(metric::INPUT_ROWS.into(), rows.get() - rows_before);
-        let name = &self.dataset.flows[flow].name;
-        self.keep_samples(name, &execution.quality())?;
+        self.sampling(flow).keep(&execution.quality(), &self.folder, &mut self.manifest.state)?;
         drop(execution);
         let mut warnings = reads.warnings();
         let stream = stream.and_then(|stream| self.close_stream(stream, flow, slice, &mut counts, &mut warnings));
@@ -214,9 +213,10 @@ impl<'a> Staging<'a> {
         &mut self,
         flow: usize,
         counts: Counts,
-        warnings: Vec<String>,
+        mut warnings: Vec<String>,
         tied_key: Option<String>,
     ) -> &mut FlowProgress {
+        warnings.extend(self.warning_of_sequence(flow));
         let name = &self.dataset.flows[flow].name;
         self.progress.totals.entry(name.clone()).or_default().add(&counts);
         self.progress.current.entry(name.clone()).or_default().add(&counts);
@@ -283,14 +283,21 @@ impl<'a> Staging<'a> {
         Ok((counts, merged.tied_key))
     }
 
-    fn keep_samples(&mut self, flow: &str, quality: &Quality) -> deltaic_storage::Result<()> {
-        let state = &mut self.manifest.state;
-        if quality.expectations.iter().all(|rule| rule.sample.is_empty()) {
-            return Ok(());
-        }
-        let mut samples = Samples::read(&self.folder, state)?;
-        samples.add(flow, self.world.project.environment.clock.now(), quality, self.dataset.clauses.kept_samples());
-        samples.write(&self.folder, state)
+    fn sampling(&self, flow: usize) -> Sampling {
+        let (time, limit) = (self.world.project.environment.clock.now(), self.dataset.clauses.kept_samples());
+        Sampling { flow: self.dataset.flows[flow].name.clone(), time, limit }
+    }
+
+    /// After each batch for as long as it holds, since the rows may be wrong for as long.
+    fn warning_of_sequence(&self, flow: usize) -> Option<String> {
+        let is_users = self.dataset.flows[flow].snapshots.is_none();
+        (is_users && self.progress.cdc.as_ref()?.target.has_ordered_numbers_as_text()).then(|| {
+            format!(
+                "SEQUENCE BY is text that has held numbers of different lengths. As text '9' is greater than '10', so \
+                 older events may have beaten newer ones; CAST it to a number, and then use `--full-refresh {}`",
+                self.dataset.label()
+            )
+        })
     }
 
     /// Merges the layers that a batch has added, and has the transaction answer for their runs.

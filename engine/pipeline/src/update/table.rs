@@ -291,7 +291,7 @@ impl<'a> TableUpdate<'a> {
     }
 
     /// Logs which engine takes the flow, and gives the cluster if that is Spark.
-    fn place(&mut self, flow: usize, is_incremental_refresh: bool) -> Result<Option<Cluster>, Problem> {
+    fn place(&mut self, flow: usize, is_incremental_refresh: bool) -> Result<Option<Arc<Cluster>>, Problem> {
         let (project, run) = (self.update.world.project, &mut self.flows[flow]);
         let Some(placement) = Placement::of(project, self.dataset, &self.plan.flows[flow], is_incremental_refresh)
         else {

@@ -5,7 +5,7 @@ use arrow_array::cast::AsArray;
 use deltaic_storage::state::Shard;
 use deltaic_vector::{Batch, DataType, Field, RowCodec, Rows};
 
-use super::Rules;
+use super::{DigitCounts, Rules};
 use crate::keyed::layout::Layout;
 use crate::keyed::records::{Record, RecordBuffer, ShardedRecords};
 use crate::{Error, Reservation, Result, Sink};
@@ -51,6 +51,7 @@ pub struct Events {
     /// The greatest sequence of a truncate.
     pub(super) truncated_at: Option<Vec<u8>>,
     pub(super) removals: u64,
+    pub(super) digits: DigitCounts,
 }
 
 impl Events {
@@ -65,6 +66,7 @@ pub struct WorkerEvents {
     buffer: RecordBuffer,
     truncated_at: Option<Vec<u8>>,
     removals: u64,
+    digits: DigitCounts,
     encoded: [Rows; 3],
 }
 
@@ -86,17 +88,19 @@ impl Sink for CollectEvents {
     type Output = Events;
 
     fn start(&self, memory: Reservation) -> Self::Local {
-        WorkerEvents { buffer: RecordBuffer::new(memory), truncated_at: None, removals: 0, encoded: Default::default() }
+        let (digits, encoded) = Default::default();
+        WorkerEvents { buffer: RecordBuffer::new(memory), truncated_at: None, removals: 0, digits, encoded }
     }
 
     fn push(&self, local: &mut Self::Local, batch: &Batch) -> Result<()> {
-        let WorkerEvents { buffer, truncated_at, removals, encoded: [keys, sequences, values] } = local;
+        let WorkerEvents { buffer, truncated_at, removals, digits, encoded: [keys, sequences, values] } = local;
         let [.., sequence, is_removal, is_truncate] = batch.columns() else {
             unreachable!("an event ends in a sequence and two flags")
         };
         if sequence.logical_null_count() > 0 {
             return Err(Error::NullSequence);
         }
+        *digits = DigitCounts::of(sequence).plus(digits);
         [&mut *keys, sequences, values].into_iter().for_each(Rows::clear);
         self.layout.names.encode(batch.project(&self.layout.name_columns).columns(), batch.rows(), keys);
         self.layout.values.encode(batch.project(&self.layout.value_columns).columns(), batch.rows(), values);
@@ -125,6 +129,7 @@ impl Sink for CollectEvents {
     fn finish(&self, locals: Vec<Self::Local>) -> Result<Events> {
         Ok(Events {
             removals: locals.iter().map(|local| local.removals).sum(),
+            digits: locals.iter().map(|local| &local.digits).fold(DigitCounts::default(), DigitCounts::plus),
             truncated_at: locals.iter().filter_map(|local| local.truncated_at.clone()).max(),
             records: ShardedRecords::new(locals.into_iter().map(|local| local.buffer).collect()),
         })

@@ -4,6 +4,7 @@
 //! changes what later ones mean, so the events themselves are kept (`history`).
 
 mod counts;
+mod digits;
 mod events;
 mod history;
 mod latest;
@@ -24,6 +25,7 @@ use super::writer::{Draft, IndexHeader, KeyedWriter, Stored};
 use crate::tasks::Share;
 use crate::{Error, Result};
 use counts::Tally;
+use digits::DigitCounts;
 use events::Event;
 use history::{History, Outlines};
 
@@ -37,11 +39,19 @@ pub struct Target {
     truncated_at: Option<Vec<u8>>,
     #[serde(default, skip_serializing_if = "Outlines::is_empty")]
     outlines: Outlines,
+    #[serde(default, skip_serializing_if = "DigitCounts::is_empty")]
+    digits: DigitCounts,
 }
 
 impl Target {
     pub fn new(rules: Rules) -> Self {
-        Self { rules, index: IndexHeader::default(), truncated_at: None, outlines: Outlines::default() }
+        let (index, outlines, digits) = Default::default();
+        Self { rules, index, truncated_at: None, outlines, digits }
+    }
+
+    /// Whether its sequences are text, and among them have been numbers of different lengths.
+    pub fn has_ordered_numbers_as_text(&self) -> bool {
+        self.digits.differ()
     }
 
     /// A column of `table` that has changed in a way that stored events cannot follow.
@@ -60,6 +70,7 @@ impl Target {
 
     fn merge<'a>(&mut self, events: Events, draft: Draft<'a>, share: Share) -> Result<(KeyedWriter<'a>, MergeCounts)> {
         let (mut writer, history) = self.open(draft, share)?;
+        self.digits = events.digits.plus(&self.digits);
         let new_truncate = events.truncated_at.filter(|at| Some(at) > self.truncated_at.as_ref());
         self.truncated_at = new_truncate.clone().or(self.truncated_at.take());
         let keys = events.records.len() + if new_truncate.is_some() { writer.rows() } else { 0 };

@@ -9,12 +9,12 @@ use deltaic_storage::state::{Keyspace, State, StateFolder};
 use deltaic_vector::DataType;
 use serde::{Deserialize, Serialize};
 
-use super::{Events, History, MergeCounts, Rules, Target};
+use super::{DigitCounts, Events, History, MergeCounts, Rules, Target};
 use crate::Result;
 use crate::keyed::files::{Difference, Origin};
 use crate::keyed::records::ShardedRecords;
 use crate::keyed::writer::{Draft, KeyedWriter};
-use crate::tasks::{Done, Driver, Exchange, Inbox, Outlet, Share, Work};
+use crate::tasks::{Done, Driver, Exchange, Inbox, Outlet, Share, Work, size_of_files};
 
 /// The events of one batch, where tasks have left them.
 #[derive(Serialize, Deserialize)]
@@ -28,6 +28,7 @@ pub struct SentEvents {
 pub(crate) struct EventFacts {
     truncated_at: Option<Vec<u8>>,
     removals: u64,
+    digits: DigitCounts,
 }
 
 impl SentEvents {
@@ -43,6 +44,7 @@ impl SentEvents {
         let facts = EventFacts {
             truncated_at: done.iter().filter_map(|done| done.events.truncated_at.clone()).max(),
             removals: done.iter().map(|done| done.events.removals).sum(),
+            digits: done.iter().map(|done| &done.events.digits).fold(DigitCounts::default(), DigitCounts::plus),
         };
         Ok(Self { records: Done::exchange(done), facts })
     }
@@ -55,8 +57,8 @@ impl SentEvents {
 
 impl Events {
     pub(crate) fn send(self, folder: &StateFolder) -> Result<Done> {
-        let Self { records, truncated_at, removals } = self;
-        let (sent, events) = (Exchange::write(&records, folder)?, EventFacts { truncated_at, removals });
+        let Self { records, truncated_at, removals, digits } = self;
+        let (sent, events) = (Exchange::write(&records, folder)?, EventFacts { truncated_at, removals, digits });
         Ok(Done { sent, events, ..Done::default() })
     }
 }
@@ -84,6 +86,7 @@ impl Target {
         // Each task changes its copy of the target in just this way.
         History::new(&self.rules, &columns, &mut self.outlines)?;
         self.truncated_at = self.truncated_at.take().max(events.facts.truncated_at.clone());
+        self.digits = events.facts.digits.clone().plus(&self.digits);
         let scanned = draft.state.values().filter(|_| self.truncated_at != before.truncated_at).map(Keyspace::bytes);
         let bytes = events.records.bytes() + scanned.sum::<u64>();
         let (mut writer, Difference { unknown, .. }) = self.writer(draft, Share::ALL)?;
@@ -134,10 +137,10 @@ impl TargetWork {
         draft.transaction.add(files);
         draft.state.clone_from(&before);
         let done = match step {
-            Step::Merge(SentEvents { records, facts: EventFacts { truncated_at, removals } }) => {
+            Step::Merge(SentEvents { records, facts: EventFacts { truncated_at, removals, digits } }) => {
                 let records = ShardedRecords::received(Inbox::new(records, draft.folder, share));
                 let (writer, merged) =
-                    target.merge(Events { records, truncated_at, removals }, draft.reborrow(), share)?;
+                    target.merge(Events { records, truncated_at, removals, digits }, draft.reborrow(), share)?;
                 Done { merged, ..writer.hand_in()? }
             }
             Step::Feed(changes) => {
@@ -154,8 +157,4 @@ impl TargetWork {
         });
         Ok(Done { layers: layers.collect(), ..done })
     }
-}
-
-fn size_of_files(files: &[AddFile]) -> u64 {
-    files.iter().map(|file| file.size).fold(0, u64::saturating_add)
 }

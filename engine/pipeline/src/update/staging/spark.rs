@@ -8,12 +8,12 @@ use deltaic_exec::view::ViewState;
 use deltaic_sql::incremental::Program;
 
 use super::Staging;
-use crate::RowCounter;
 use crate::plan::ViewPlan;
 use crate::spark::{Cluster, Jobs};
 use crate::update::batches::FlowBatch;
 use crate::update::table::Stop;
 use crate::views::Choice;
+use crate::{Problem, RowCounter};
 
 impl Staging<'_> {
     pub fn stage_on(
@@ -42,7 +42,7 @@ impl Staging<'_> {
         };
         let (mut counts, tied_key) = written.map_err(|error| self.stop_for(error, plan, &batch.reads))?;
         self.take_turn()?;
-        self.keep_samples(&self.dataset.flows[flow].name, driver.quality())?;
+        self.keep_samples_on(&jobs, &mut driver, flow)?;
         self.record_files(&batch)?;
         self.take_over_runs();
         self.manifest
@@ -67,10 +67,20 @@ impl Staging<'_> {
     ) -> Result<(), Stop> {
         let (reads, mut state) = (choice.reads()?, ViewState::default());
         let jobs = Jobs::new(cluster, (&self.folder, &reads), rows, false)?;
-        let done = state.recompute_by(&mut self.driver(&jobs, choice.time), program, self.draft());
+        let mut driver = self.driver(&jobs, choice.time);
+        let done = state.recompute_by(&mut driver, program, self.draft());
         let done = done.map_err(|error| self.stop_for(error, &self.plan.flows[0], &reads))?;
+        self.keep_samples_on(&jobs, &mut driver, 0)?;
+        drop(driver);
         let (metrics, warnings) = jobs.finish();
         self.end_refresh((view, choice), (state, done), metrics, warnings)
+    }
+
+    fn keep_samples_on(&mut self, jobs: &Jobs, driver: &mut Driver, flow: usize) -> Result<(), Problem> {
+        let Some(sent) = driver.take_samples() else { return Ok(()) };
+        jobs.keep_samples(&self.plan.root, self.sampling(flow), sent, &mut self.manifest.state)?;
+        self.take_over_runs();
+        Ok(())
     }
 
     fn driver<'j>(&self, jobs: &'j Jobs, now: i64) -> Driver<'j> {

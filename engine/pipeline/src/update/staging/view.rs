@@ -52,7 +52,7 @@ impl<'a> Staging<'a> {
         let (world, flow) = (self.world, &self.plan.flows[0]);
         metrics.extend([(metric::OUTPUT_ROWS, done.added_rows), (metric::OUTPUT_BYTES, done.written_bytes)]);
         metrics.extend(choice.is_incremental().then_some((metric::DELETED_ROWS, done.removed_rows)));
-        self.keep_samples(&self.dataset.flows[0].name, &done.quality)?;
+        self.sampling(0).keep(&done.quality, &self.folder, &mut self.manifest.state)?;
         let files = view.keeps_up().then(|| files_digest(&self.transaction.files()));
         self.progress.view =
             Some(ViewProgress { definition: view.definition.clone(), time: choice.time, files, state });
