@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Args;
-use deltaic_pipeline::{Error, Problem, Rewind, Rewound};
+use deltaic_pipeline::{Error, Rewind, Rewound};
 
 use crate::arguments::ProjectOptions;
 use crate::console::{Console, printable};
@@ -59,7 +59,7 @@ fn paired(tables: Vec<String>, to: Vec<String>) -> Result<Vec<(String, String)>,
     let is_one_time = matches!(&to[..], [only] if only.trim().parse::<u64>().is_err());
     if to.len() != tables.len() && !is_one_time {
         let fault = "--to takes one time, or as many versions as --table has tables, as in `--table a,b --to 41,7`";
-        return Err(Error::Refused(vec![Problem::new(fault)]));
+        return Err(crate::refused(fault.to_owned()));
     }
     Ok(tables.into_iter().zip(to.into_iter().cycle()).collect())
 }
