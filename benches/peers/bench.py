@@ -21,13 +21,13 @@ from typing import Any
 
 from data import TPCH_ORDERS, TPCH_TABLES
 from delta_log import live_files, table_dir
+from options import add_options
 from verify import Digest, Rows, digest, rows_differ
 from workloads import BY_DEFAULT, HERE, WORKLOADS, Workload, bind_tables, tpch_queries
 
 PRODUCT = "deltaic"
 PEERS = ("duckdb", "polars", "merge", "spark")
 PACKAGES = ["duckdb", "polars", "deltalake", "pyspark"]
-SMALLEST_SCALE = 0.001
 
 
 class Failure(Exception):
@@ -262,24 +262,18 @@ def environment() -> dict[str, Any]:
 
 
 def arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = add_options(argparse.ArgumentParser(description=__doc__), binary=str)
     parser.add_argument(
         "workloads", nargs="*", metavar="WORKLOAD", help=f"{', '.join(WORKLOADS)}; default: {', '.join(BY_DEFAULT)}"
     )
-    parser.add_argument("--bin", default="target/release/deltaic", help="if it is not there, only the peers run")
-    parser.add_argument("--scale", type=float, default=1.0, help="multiplies the stored or landed data")
     parser.add_argument("--peers", type=lambda text: text.split(","), default=PEERS[:3], help=",".join(PEERS))
-    parser.add_argument("--runs", type=int, default=3, help="the best one counts")
     parser.add_argument("--min-ratio", type=float, help="exit 1 if any workload's ratio is lower")
     parser.add_argument("--json", type=Path, help="also write every figure to this file")
     parser.add_argument("--tpch-queries", type=Path, metavar="FILE", help="the queries that `tpch` runs")
-    parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "deltaic-bench")
     args = parser.parse_args()
     for kind, given, known in (("workload", args.workloads, WORKLOADS), ("peer", args.peers, PEERS)):
         if unknown := [name for name in given if name not in known]:
             parser.error(f"no {kind} named {unknown[0]!r}; there are {', '.join(known)}")
-    if not args.scale >= SMALLEST_SCALE or args.runs < 1:
-        parser.error(f"--scale must be at least {SMALLEST_SCALE}, and --runs at least 1")
     if "tpch" in args.workloads:
         if not (args.tpch_queries and args.tpch_queries.is_file()):
             parser.error("tpch needs --tpch-queries FILE; README.md describes the file")
@@ -301,27 +295,8 @@ def all_met(names: Iterable[str], cache: Path, is_met: Callable[[str, Path], boo
     return all(met)
 
 
-def plain_arguments(description: str) -> argparse.Namespace:
-    """Of a benchmark that has one workload, and needs the binary."""
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("--bin", default="target/release/deltaic")
-    parser.add_argument("--scale", type=float, default=1.0, help="multiplies the landed data")
-    parser.add_argument("--runs", type=int, default=3, help="the best one counts")
-    parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "deltaic-bench")
-    args = parser.parse_args()
-    if not (binary := shutil.which(args.bin)):
-        parser.error(f"there is no binary at {args.bin}")
-    if args.runs < 1:
-        parser.error("--runs is at least 1")
-    args.bin, args.cache = os.path.abspath(binary), args.cache.resolve()
-    args.cache.mkdir(parents=True, exist_ok=True)
-    return args
-
-
 def main() -> int:
     args = arguments()
-    args.cache = args.cache.resolve()
-    args.cache.mkdir(parents=True, exist_ok=True)
     found = shutil.which(args.bin)
     machine = environment()
     print(", ".join(f"{key} {value}" for key, value in machine.items()))

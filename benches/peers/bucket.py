@@ -10,13 +10,13 @@ import argparse
 import os
 import shutil
 import sys
-import tempfile
 from collections import Counter
 from pathlib import Path
 
 from bench import PRODUCT, Arena, Failure, Result, all_met, generated
 from object_stores import BUCKET, Proxy, Server, bare_environment, minio
-from workloads import WORKLOADS
+from options import at_least, one_of, parser_of
+from workloads import UPDATES, WORKLOADS
 
 MOST_EXTRA_SECONDS = {"cdc_update": 1.0}
 
@@ -91,20 +91,10 @@ def measure(name: str, args: argparse.Namespace, server: Server, proxy: Proxy, r
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("workloads", nargs="*", metavar="WORKLOAD", default=["cdc_update"], help="of bench.py")
-    parser.add_argument("--bin", type=os.path.abspath, default="target/release/deltaic")
-    parser.add_argument("--delay", type=float, default=20.0, help="milliseconds; the target is for 20")
-    parser.add_argument("--scale", type=float, default=1.0, help="multiplies the sizes; the target is for 1")
-    parser.add_argument("--runs", type=int, default=3, help="the best one counts")
-    parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "deltaic-bench")
+    parser = parser_of(__doc__)
+    parser.add_argument("workloads", nargs="*", type=one_of(UPDATES), metavar="WORKLOAD", default=["cdc_update"])
+    parser.add_argument("--delay", type=at_least(0.0), default=20.0, help="milliseconds; the target is for 20")
     args = parser.parse_args()
-    if unknown := set(args.workloads) - {name for name, workload in WORKLOADS.items() if workload.tables}:
-        parser.error(f"no workload named {min(unknown)} writes tables")
-    if not args.scale >= 0.001 or args.runs < 1 or not args.delay >= 0 or not os.path.isfile(args.bin):
-        parser.error("--scale must be at least 0.001, --runs at least 1, --delay at least 0, and --bin a file")
-    args.cache = args.cache.resolve()
-    args.cache.mkdir(parents=True, exist_ok=True)
 
     with minio() as server, Proxy(server.port) as proxy:
         variables = bare_environment() | server.variables(proxy.server_port)

@@ -17,6 +17,7 @@ from pathlib import Path
 
 from bench import PRODUCT, Arena, Failure, Result, generated
 from growth import report
+from options import at_least, parser_of
 from workloads import HERE, WORKLOADS
 
 WORKLOAD = WORKLOADS["cdc_load"]
@@ -91,18 +92,10 @@ def load(size: int, remote: str, logs: Path, args: argparse.Namespace) -> int:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--bin", type=os.path.abspath, default="target/release/deltaic")
-    parser.add_argument("--scale", type=float, default=3.0, help="of the larger input")
-    parser.add_argument("--workers", type=int, nargs="+", default=[1, 2], help="a cluster is started for each")
-    parser.add_argument("--runs", type=int, default=2, help="the best one counts; a cluster's first is slow")
-    parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "deltaic-bench")
+    parser = parser_of(__doc__, runs=2, scale=3.0)
+    parser.add_argument("--workers", type=at_least(1), nargs="+", default=[1, 2], help="a cluster is started for each")
     args = parser.parse_args()
-    if not args.scale >= 0.01 or args.runs < 1 or not os.path.isfile(args.bin):
-        parser.error("--scale must be at least 0.01, --runs at least 1, and --bin a file")
     os.environ.setdefault("DELTAIC_PYTHON", sys.executable)
-    args.cache = args.cache.resolve()
-    args.cache.mkdir(parents=True, exist_ok=True)
 
     met, size = [], WORKLOAD.scaled(args.scale / 10)
     for workers in args.workers:

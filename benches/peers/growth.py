@@ -7,11 +7,11 @@ import argparse
 import os
 import shutil
 import sys
-import tempfile
 from pathlib import Path
 
 from bench import PRODUCT, Arena, Failure, Result, all_met, generated
 from data import Customers, dirty_events, land, rng_for, slices
+from options import one_of, parser_of
 from workloads import HERE, WORKLOADS
 
 FILES_READ = 100_000
@@ -75,24 +75,14 @@ def ten_times(name: str, args: argparse.Namespace, root: Path) -> bool:
 
 def main() -> int:
     known = ("files", *GROWN)
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("checks", nargs="*", metavar="CHECK", help=f"of {', '.join(known)}; by default the first two")
-    parser.add_argument("--bin", type=os.path.abspath, default="target/release/deltaic")
-    parser.add_argument("--scale", type=float, default=1.0, help="multiplies the sizes; the targets are for 1")
-    parser.add_argument("--runs", type=int, default=3, help="the best one counts")
-    parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "deltaic-bench")
+    parser = parser_of(__doc__)
+    parser.add_argument("checks", nargs="*", type=one_of(known), default=known[:2], help=", ".join(known))
     args = parser.parse_args()
-    if unknown := set(args.checks) - set(known):
-        parser.error(f"there is no check named {min(unknown)}")
-    if not args.scale >= 0.001 or args.runs < 1 or not os.path.isfile(args.bin):
-        parser.error("--scale must be at least 0.001, --runs at least 1, and --bin a file")
-    args.cache = args.cache.resolve()
-    args.cache.mkdir(parents=True, exist_ok=True)
 
     def is_met(check: str, root: Path) -> bool:
         return one_new_file(args, root) if check == "files" else ten_times(check, args, root)
 
-    return int(not all_met(args.checks or known[:2], args.cache, is_met))
+    return int(not all_met(args.checks, args.cache, is_met))
 
 
 if __name__ == "__main__":

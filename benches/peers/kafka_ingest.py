@@ -14,8 +14,9 @@ from confluent_kafka import Producer, admin
 
 sys.path.append(str(Path(__file__).resolve().parents[2] / "examples/debezium/servers"))
 
-from bench import PRODUCT, Arena, Failure, Result, generated, plain_arguments, show
+from bench import PRODUCT, Arena, Failure, Result, generated, show
 from broker import Broker, free_ports, jars
+from options import parser_of
 from workloads import HERE, WORKLOADS
 
 TOPIC, WARM_UP_TOPIC, PARTITIONS = "customers", "warm-up", 8
@@ -47,7 +48,7 @@ def fill(broker: Broker, files: list[Path]) -> None:
 
 
 def main() -> int:
-    args = plain_arguments(__doc__)
+    args = parser_of(__doc__).parse_args()
     size, results = WORKLOADS["ingest"].scaled(args.scale), {who: Result() for who in ("spark", PRODUCT)}
     inputs, workload = (
         generated(WORKLOADS["ingest"], size, args.cache),

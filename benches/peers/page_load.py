@@ -3,7 +3,6 @@
 
 from __future__ import annotations
 
-import argparse
 import json
 import shutil
 import statistics
@@ -15,6 +14,7 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, Page, sync_playwright
 
+from options import at_least, parser_of
 from projects import CHAIN, CHAIN_TABLES, Failure, Project
 
 DATASETS = 500
@@ -84,22 +84,13 @@ def visit(browser: Browser, project: Project, datasets: int) -> dict[str, float]
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--bin", default="target/release/deltaic")
-    parser.add_argument("--scale", type=float, default=1.0, help="multiplies the number of events")
-    parser.add_argument("--datasets", type=int, default=DATASETS)
-    parser.add_argument("--runs", type=int, default=5, help="the median counts")
-    parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "deltaic-bench")
+    parser = parser_of(__doc__, runs=5)
+    parser.add_argument("--datasets", type=at_least(CHAIN_TABLES), default=DATASETS)
     args = parser.parse_args()
-    if not (binary := shutil.which(args.bin)):
-        parser.error(f"there is no binary at {args.bin}")
     if not (chromium := shutil.which("chromium")):
         parser.error("there is no `chromium` on the PATH")
-    if args.runs < 1 or args.datasets < CHAIN_TABLES:
-        parser.error(f"--runs is at least 1, and --datasets at least {CHAIN_TABLES}")
-    args.cache.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix="run-", dir=args.cache.resolve()) as folder:
-        project = Project(str(Path(binary).resolve()), Path(folder), args.runs, args.scale)
+    with tempfile.TemporaryDirectory(prefix="run-", dir=args.cache) as folder:
+        project = Project(args.bin, Path(folder), args.runs, args.scale)
         chains = args.datasets // CHAIN_TABLES
         try:
             events = fill(project, chains, project.scaled(EVENTS))

@@ -3,10 +3,8 @@
 
 from __future__ import annotations
 
-import argparse
 import json
 import resource
-import shutil
 import statistics
 import subprocess
 import sys
@@ -14,6 +12,8 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+
+from options import one_of, parser_of
 
 MEDALLION = Path(__file__).resolve().parents[2] / "examples/medallion"
 OPEN_FILES = 1024
@@ -143,27 +143,16 @@ FIGURES = {figure.__name__: figure for figure in (idle, validate, wide, history,
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="FIGURE", help=f"{', '.join(FIGURES)}; by default all")
-    parser.add_argument("--bin", default="target/release/deltaic")
-    parser.add_argument("--scale", type=float, default=1.0, help="multiplies the numbers of tables and updates")
-    parser.add_argument("--runs", type=int, default=5, help="the median counts")
-    parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "deltaic-bench")
+    parser = parser_of(__doc__, runs=5)
+    parser.add_argument("names", nargs="*", type=one_of(FIGURES), default=list(FIGURES), help=", ".join(FIGURES))
     args = parser.parse_args()
-    if not (binary := shutil.which(args.bin)):
-        parser.error(f"there is no binary at {args.bin}")
-    if unknown := set(args.names) - set(FIGURES):
-        parser.error(f"there is no figure named {min(unknown)}")
-    if args.runs < 1:
-        parser.error("--runs is at least 1")
     most = min(OPEN_FILES, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    args.cache.mkdir(parents=True, exist_ok=True)
     status = 0
-    for name in args.names or FIGURES:
-        with tempfile.TemporaryDirectory(prefix="run-", dir=args.cache.resolve()) as folder:
+    for name in args.names:
+        with tempfile.TemporaryDirectory(prefix="run-", dir=args.cache) as folder:
             try:
-                text, is_met = FIGURES[name](Project(str(Path(binary).resolve()), Path(folder), args.runs, args.scale))
+                text, is_met = FIGURES[name](Project(args.bin, Path(folder), args.runs, args.scale))
             except Failure as failure:
                 print(f"FAIL {name}: {failure}")
                 return 1

@@ -9,7 +9,8 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench import Arena, Failure, Result, generated, plain_arguments, show
+from bench import Arena, Failure, Result, generated, show
+from options import parser_of
 from workloads import HERE, WORKLOADS
 
 PROJECTS = {"sql": "cdc_load", "python": "cdc_load_python"}
@@ -24,7 +25,7 @@ class Twins(Arena):
 
 
 def main() -> int:
-    args = plain_arguments(__doc__)
+    args = parser_of(__doc__).parse_args()
     os.environ.setdefault("DELTAIC_PYTHON", sys.executable)
     workload, results = WORKLOADS["cdc_load"], {who: Result() for who in PROJECTS}
     size = workload.scaled(args.scale)

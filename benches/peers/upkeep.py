@@ -5,7 +5,6 @@ from __future__ import annotations
 
 import argparse
 import json
-import shutil
 import statistics
 import sys
 import tempfile
@@ -24,6 +23,7 @@ from deltalake import DeltaTable, WriterProperties
 import data
 from bench import PEERS, PRODUCT, Arena, Failure, flush, generated, overlay
 from delta_log import commit, live_files, table_dir
+from options import add_options
 from verify import Digest, digest
 from workloads import CUSTOMER, EVENT, HERE, WORKLOADS, Columns, Workload
 
@@ -215,23 +215,14 @@ def arguments(benchmarks: list[Benchmark], about: str | None) -> argparse.Namesp
     for benchmark in benchmarks:
         own = commands.add_parser(benchmark.__name__, help=benchmark.__doc__)
         own.set_defaults(benchmark=benchmark)
-        own.add_argument("--bin", default="target/release/deltaic")
-        own.add_argument("--scale", type=float, default=1.0, help="multiplies the size; the targets are for 1")
-        own.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "deltaic-bench")
+        add_options(own, runs=None)
         if benchmark is cdc_batches:
             own.add_argument("--peers", type=lambda text: text.split(","), default=PEERS[:3], help=",".join(PEERS[:3]))
-    args = parser.parse_args()
-    if not (found := shutil.which(args.bin)):
-        parser.error(f"there is no binary at {args.bin}")
-    if not args.scale >= 0.001:
-        parser.error("--scale must be at least 0.001")
-    args.bin, args.cache = str(Path(found).resolve()), args.cache.resolve()
-    return args
+    return parser.parse_args()
 
 
 def main(benchmarks: list[Benchmark], about: str | None) -> int:
     args = arguments(benchmarks, about)
-    args.cache.mkdir(parents=True, exist_ok=True)
     print(f"{args.benchmark.__name__} at scale {args.scale:g}", flush=True)
     is_missed = False
     with tempfile.TemporaryDirectory(prefix="run-", dir=args.cache) as root:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from bench import PRODUCT, Arena, Failure, flush, generated, overlay
+from options import parser_of
 from workloads import WORKLOADS, tpch_queries
 
 POLICIES = ("FULL", "INCREMENTAL STRICT", "AUTO")
@@ -92,26 +93,19 @@ def measure(views: Views, queries: dict[str, str], args: argparse.Namespace) -> 
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_of(__doc__)
     parser.add_argument("names", nargs="*", metavar="QUERY", help="q01 to q22; by default all")
     parser.add_argument("--tpch-queries", type=Path, metavar="FILE", required=True)
-    parser.add_argument("--bin", default="target/release/deltaic")
-    parser.add_argument("--scale", type=float, default=1.0, help="TPC-H's scale factor")
-    parser.add_argument("--runs", type=int, default=3, help="the best one counts")
     parser.add_argument("--deleted", nargs="+", choices=["spread", "newest"], default=["spread", "newest"])
-    parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir()) / "deltaic-bench")
     args = parser.parse_args()
-    if not (binary := shutil.which(args.bin)):
-        parser.error(f"there is no binary at {args.bin}")
     workload = WORKLOADS["tpch"]
     orders = workload.scaled(args.scale)
     queries = tpch_queries(args.tpch_queries, orders)
     if unknown := set(args.names) - set(queries):
         parser.error(f"{args.tpch_queries} has no query named {min(unknown)}")
-    args.cache.mkdir(parents=True, exist_ok=True)
-    inputs = generated(workload, orders, args.cache.resolve())
-    with tempfile.TemporaryDirectory(prefix="run-", dir=args.cache.resolve()) as root:
-        views = Views(Arena(workload, orders, inputs, Path(root), str(Path(binary).resolve())))
+    inputs = generated(workload, orders, args.cache)
+    with tempfile.TemporaryDirectory(prefix="run-", dir=args.cache) as root:
+        views = Views(Arena(workload, orders, inputs, Path(root), args.bin))
         try:
             return int(not measure(views, {name: queries[name] for name in args.names or queries}, args))
         except Failure as failure:

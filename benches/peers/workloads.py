@@ -69,6 +69,7 @@ ALL = [
 ]  # fmt: skip
 WORKLOADS = {workload.name: workload for workload in ALL}
 BY_DEFAULT = [name for name in WORKLOADS if name != "tpch"]  # That one needs a file of queries.
+UPDATES = [name for name, workload in WORKLOADS.items() if workload.tables]
 
 
 def tpch_queries(file: Path, orders: int) -> dict[str, str]:
