@@ -9,7 +9,7 @@ mod recent;
 
 pub(crate) use bloom::Bloom;
 use hashbrown::HashTable;
-pub(crate) use integers::{DenseSet, integers};
+pub(crate) use integers::{DenseSet, bounds, integers};
 pub(crate) use keys::{KeyCodec, Keys};
 pub(crate) use partitions::Partitions;
 pub(crate) use recent::RecentKeys;
@@ -151,6 +151,23 @@ impl Buckets {
             sorted[starts[home as usize] as usize] = row;
         }
         Self { starts, rows: sorted }
+    }
+
+    /// The buckets of each of `parts` in turn, whose rows are numbered on from those of the part before.
+    pub fn concatenate(parts: Vec<Self>) -> Self {
+        let mut starts = Vec::with_capacity(parts.iter().map(Self::count).sum::<usize>() + 1);
+        let mut rows = Vec::with_capacity(parts.iter().map(|part| part.rows.len()).sum());
+        for part in parts {
+            let first = rows.len() as u32;
+            starts.extend(part.starts[..part.count()].iter().map(|start| first + start));
+            rows.extend(part.rows.iter().map(|row| first + row));
+        }
+        starts.push(rows.len() as u32);
+        Self { starts, rows }
+    }
+
+    pub fn count(&self) -> usize {
+        self.starts.len() - 1
     }
 
     #[inline]

@@ -5,14 +5,13 @@
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef};
-use arrow_buffer::BooleanBuffer;
 use deltaic_vector::Batch;
 
 use super::integers;
 use super::keys::MAX_INLINE_STRING;
 use crate::Result;
 
-/// A key has one slot, and takes it from any other. A lookup then needs no branch.
+/// A key has one slot, and takes it from any other.
 const SLOT_BITS: u32 = 14;
 const SLOTS: usize = 1 << SLOT_BITS;
 const EMPTY: u32 = u32::MAX;
@@ -28,6 +27,8 @@ pub(crate) struct RecentKeys {
     /// Each slot's values, as words.
     words: Vec<u64>,
     numbers: Vec<u32>,
+    /// Room for the words of a batch.
+    rows: Vec<u64>,
     poor_batches: u32,
     rests: u32,
 }
@@ -56,61 +57,66 @@ impl RecentKeys {
         if self.numbers.is_empty() {
             (self.numbers, self.words) = (vec![EMPTY; SLOTS], vec![0; SLOTS * W]);
         }
-        let (rows, held) = (as_words::<W>(keys), self.words.as_chunks_mut::<W>().0);
-        let (held, known) = (&mut held[..SLOTS], &mut self.numbers[..SLOTS]);
-        let number = |row: &[u64; W]| {
+        self.rows.resize(self.rows.len().max(keys.rows() * W), 0);
+        let rows = &mut self.rows.as_chunks_mut::<W>().0[..keys.rows()];
+        if !write_words(keys, rows) {
+            self.judge(true);
+            return Ok(resolve(keys));
+        }
+        let (held, known) = (&mut self.words.as_chunks_mut::<W>().0[..SLOTS], &mut self.numbers[..SLOTS]);
+        let mut missed = Vec::new();
+        let number = |(row, place): (&[u64; W], u32)| {
             let at = slot_of(row);
-            let differs = held[at].iter().zip(row).fold(0, |bits, (a, b)| bits | (a ^ b)) != 0;
-            known[at] | u32::from(differs).wrapping_neg()
+            if held[at].iter().zip(row).fold(0, |bits, (a, b)| bits | (a ^ b)) != 0 || known[at] == EMPTY {
+                missed.push(place);
+            }
+            known[at]
         };
-        let mut numbers: Vec<_> = rows.iter().map(number).collect();
-
-        let missed = BooleanBuffer::collect_bool(numbers.len(), |row| numbers[row] == EMPTY);
-        let missed: Vec<_> = missed.set_indices_u32().collect();
-        self.poor_batches = if missed.len() * 2 > rows.len() { self.poor_batches + 1 } else { 0 };
-        if self.poor_batches == PATIENCE {
-            (self.poor_batches, self.rests) = (0, REST_BATCHES);
-        }
-        if missed.is_empty() {
-            return Ok(numbers);
-        }
-        for (&row, number) in missed.iter().zip(resolve(&keys.take(&missed.clone().into())?)) {
+        let mut numbers: Vec<_> = rows.iter().zip(0..rows.len() as u32).map(number).collect();
+        let resolved = if missed.is_empty() { Vec::new() } else { resolve(&keys.take(&missed.clone().into())?) };
+        for (&row, number) in missed.iter().zip(resolved) {
             numbers[row as usize] = number;
             let at = slot_of(&rows[row as usize]);
             (held[at], known[at]) = (rows[row as usize], number);
         }
+        self.judge(missed.len() * 2 > keys.rows());
         Ok(numbers)
+    }
+
+    fn judge(&mut self, batch_was_poor: bool) {
+        self.poor_batches = if batch_was_poor { self.poor_batches + 1 } else { 0 };
+        if self.poor_batches == PATIENCE {
+            (self.poor_batches, self.rests) = (0, REST_BATCHES);
+        }
     }
 }
 
 #[inline]
 fn slot_of<const W: usize>(row: &[u64; W]) -> usize {
     const GOLDEN_RATIO: u64 = 0x9E37_79B9_7F4A_7C15;
-    let hash = row.iter().fold(0_u64, |hash, word| (hash.rotate_left(29) ^ word).wrapping_mul(GOLDEN_RATIO));
-    (hash >> (u64::BITS - SLOT_BITS)) as usize
+    let folded = row.iter().fold(0_u64, |folded, word| folded.rotate_left(23) ^ word);
+    (folded.wrapping_mul(GOLDEN_RATIO) >> (u64::BITS - SLOT_BITS)) as usize
 }
 
-/// The words that each value takes. `None` unless equal words are equal values.
+/// The words that each value takes. `None` unless equal words can be equal values.
 fn width(column: &ArrayRef) -> Option<usize> {
     use arrow_schema::DataType::{Boolean, Date32, Int8, Int16, Int32, Int64, Timestamp, Utf8View};
     match column.data_type() {
         _ if column.null_count() > 0 => None,
         Boolean | Int8 | Int16 | Int32 | Int64 | Date32 | Timestamp(..) => Some(1),
-        // A short string's view is the string itself.
-        Utf8View => {
-            let lengths = column.as_string_view().views().iter().map(|&view| view as u32);
-            lengths.fold(true, |are_short, length| are_short & (length <= MAX_INLINE_STRING)).then_some(2)
-        }
+        Utf8View => Some(2),
         _ => None,
     }
 }
 
-fn as_words<const W: usize>(keys: &Batch) -> Vec<[u64; W]> {
-    let (mut rows, mut at) = (vec![[0; W]; keys.rows()], 0);
+/// False if a string is too long for its view to be the string itself.
+fn write_words<const W: usize>(keys: &Batch, rows: &mut [[u64; W]]) -> bool {
+    let (mut at, mut longest) = (0, 0);
     for column in keys.columns() {
         if let Some(strings) = column.as_string_view_opt() {
             for (row, &view) in rows.iter_mut().zip(strings.views()) {
                 (row[at], row[at + 1]) = (view as u64, (view >> 64) as u64);
+                longest = longest.max(view as u32);
             }
             at += 1;
         } else if let Some(flags) = column.as_boolean_opt() {
@@ -121,7 +127,7 @@ fn as_words<const W: usize>(keys: &Batch) -> Vec<[u64; W]> {
         }
         at += 1;
     }
-    rows
+    longest <= MAX_INLINE_STRING
 }
 
 #[cfg(test)]

@@ -13,6 +13,7 @@ use deltaic_vector::Batch;
 use super::StreamPosition;
 use crate::Result;
 use crate::expression::Expression;
+use crate::hash::bounds;
 use crate::pipeline::{Flow, Next, Operator};
 
 /// Stands for no time: nothing is late for it.
@@ -108,7 +109,7 @@ pub(super) fn times(time: &Expression, batch: &Batch) -> Result<TimestampMicrose
 
 pub(super) fn greatest(times: &TimestampMicrosecondArray) -> i64 {
     match times.null_count() {
-        0 => times.values().iter().copied().fold(NONE, i64::max),
+        0 => bounds(times.values()).1,
         _ => times.iter().flatten().fold(NONE, i64::max),
     }
 }

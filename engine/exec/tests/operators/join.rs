@@ -238,16 +238,20 @@ fn one_long_interval_does_not_make_a_range_join_quadratic() {
     }
 }
 
+/// The probing side has each id once, and in turn no order. A key comes once or many times in a slab, or is NULL.
 #[test]
-fn sides_in_the_order_of_the_range_find_every_pair() {
-    const ROWS: i64 = 250_000;
-    let query = sql(&format!(
-        "SELECT count(*) FROM range({ROWS}) a JOIN range({ROWS}) b
-         ON a.id % 20000 = b.id % 20000 AND b.id BETWEEN a.id - 20000 AND a.id + 19999"
-    ));
-    let query = deltaic_sql::optimize(query);
-    let pairs = Tables::new(SMALL_BATCHES).with_execution(usize::MAX, |execution| execution.collect(&query)).unwrap();
-    assert_eq!(to_rows(&pairs), [[whole(2 * ROWS - 20_000)]]);
+fn a_built_side_in_the_order_of_the_range_gives_every_pair() {
+    const ROWS: i64 = 200_000;
+    let keys = [("{} % 20000", 20_000, 0), ("string({} % 1000)", 1000, 0), ("nullif({} % 20000, 7)", 20_000, 19)];
+    for ((key, period, lost), id) in keys.into_iter().flat_map(|key| [(key, "id"), (key, "id * 7919 % 200000")]) {
+        let [left, right] = ["a.id", "b.id"].map(|column| key.replace("{}", column));
+        let query = deltaic_sql::optimize(sql(&format!(
+            "SELECT /*+ BROADCAST(b) */ count(*) FROM (SELECT {id} AS id FROM range({ROWS})) a JOIN range({ROWS}) b
+             ON {left} = {right} AND b.id BETWEEN a.id - {period} AND a.id + {period} - 1"
+        )));
+        let pairs = Tables::new(FULL_BATCHES).with_execution(usize::MAX, |execution| execution.collect(&query));
+        assert_eq!(to_rows(&pairs.unwrap()), [[whole(2 * ROWS - period - lost)]], "{key} of {id}");
+    }
 }
 
 #[test]

@@ -1,42 +1,41 @@
 //! From a probing row to its candidates: the built rows that have its key.
 
+use std::borrow::Cow;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
-use arrow_array::{Array, UInt32Array};
+use arrow_array::UInt32Array;
+use arrow_buffer::{BooleanBuffer, NullBuffer};
 use deltaic_vector::{BATCH_ROWS, Batch};
-use rayon::prelude::*;
 
+use super::heights::Scales;
+use super::lookup::Lookup;
 use super::matching::Verdict;
 use super::range::RangeIndex;
 use super::shape::{Input, Shape};
+use super::slabs::Slabs;
 use crate::Result;
-use crate::hash::{Buckets, DenseSet, KeyCodec, KeySet, Partitioning, integers};
 use crate::pipeline::Flow;
 
 /// The rows of one key lie side by side, so a hot key is no chain to walk.
 pub(super) struct Index {
     /// The numbers of the join's keys that it is on.
     keys: Vec<usize>,
-    lookup: Lookup,
+    numbering: Numbering,
     /// Where each distinct key's rows start in `rows`, and then where the last ones end. `None` if each has one row.
     starts: Option<Vec<u32>>,
     rows: Vec<u32>,
+    /// Only if there are slabs or a range to search.
+    scales: Option<Scales>,
     range: Option<RangeIndex>,
     /// By the start of their rows, the keys that [`Self::claim`] has handed out.
     claimed: Vec<AtomicBool>,
 }
 
-/// Numbers the distinct keys.
-enum Lookup {
-    Keyless,
-    Dense(DenseSet),
-    /// Each part has the number of its first key.
-    Hashed {
-        codec: KeyCodec,
-        partitioning: Partitioning,
-        parts: Vec<(u32, KeySet)>,
-    },
+enum Numbering {
+    Whole(Lookup),
+    /// A key has a number in each slab that it is in.
+    BySlab(Slabs),
 }
 
 /// The candidates that a probing row has yet to meet: some or all of the index's rows from `next` to `end`.
@@ -47,7 +46,7 @@ pub(super) struct Cursor {
     pub end: u32,
 }
 
-/// The candidates of a batch. A row with none has no cursor.
+/// The candidates of a batch. A row with none has no cursor, and one that meets several slabs may have several.
 pub(super) struct Candidates<'a> {
     index: &'a Index,
     pub cursors: Vec<Cursor>,
@@ -67,17 +66,30 @@ impl Index {
         /// Testing this many candidates costs less than searching among them.
         const FEW_ROWS: u32 = 8;
         let values = key_values(&shape.build, table, &keys, picked)?;
-        let (lookup, buckets) = Lookup::new(&values, shape.codec(&keys));
+        let measure = || Scales::new(&shape.inequalities, table);
+        let mut measured = Slabs::may_pay(shape, &values).then(measure);
+        let slabs = measured.as_ref().and_then(|(_, heights)| {
+            Slabs::new(shape, &keys, &values, [0, 1].map(|at| pick(&heights[at], picked)).each_ref().map(|it| &**it))
+        });
+        let (numbering, buckets) = match slabs {
+            Some((slabs, buckets)) => (Numbering::BySlab(slabs), buckets),
+            None => {
+                let (lookup, buckets) = Lookup::new(&values, shape.codec(&keys));
+                (Numbering::Whole(lookup), buckets)
+            }
+        };
         let (starts, mut rows) = buckets.into_parts();
         if let Some(picked) = picked {
             rows.iter_mut().for_each(|row| *row = picked[*row as usize]);
         }
         let is_searched = !shape.inequalities.is_empty() && starts.windows(2).any(|key| key[1] - key[0] > FEW_ROWS);
-        let key = keys.first().map(|&key| (&table.columns()[shape.build.keys[key]], &shape.keys[key].data_type));
-        let range = is_searched.then(|| RangeIndex::new(&shape.inequalities, table, key, &starts, &mut rows));
+        let range = is_searched.then(|| RangeIndex::new(&measured.get_or_insert_with(measure).1, &starts, &mut rows));
+        let needs_floors = is_searched || matches!(numbering, Numbering::BySlab(_));
+        let scales = measured.filter(|_| needs_floors).map(|(scales, _)| scales);
         let claims = if shape.build.concludes && !shape.yields_pairs() { rows.len() } else { 0 };
         let claimed = (0..claims).map(|_| AtomicBool::new(false)).collect();
-        Ok(Self { keys, lookup, starts: (starts.len() <= rows.len()).then_some(starts), rows, range, claimed })
+        let starts = (starts.len() <= rows.len()).then_some(starts);
+        Ok(Self { keys, numbering, starts, rows, scales, range, claimed })
     }
 
     /// About the most that a row takes while an index is made, apart from the bytes of a long key.
@@ -86,18 +98,14 @@ impl Index {
     }
 
     pub fn memory(&self) -> usize {
-        let lookup = match &self.lookup {
-            Lookup::Keyless => 0,
-            Lookup::Dense(set) => set.memory(),
-            Lookup::Hashed { parts, .. } => parts.iter().map(|(_, keys)| keys.memory()).sum(),
+        let numbering = match &self.numbering {
+            Numbering::Whole(lookup) => lookup.memory(),
+            Numbering::BySlab(slabs) => slabs.memory(),
         };
         let numbers = self.rows.len() + self.starts.as_ref().map_or(0, Vec::len);
-        lookup + numbers * size_of::<u32>() + self.claimed.len() + self.range.as_ref().map_or(0, RangeIndex::memory)
-    }
-
-    /// Whether no two rows have the same key.
-    pub fn is_unique(&self) -> bool {
-        self.starts.is_none()
+        let searched =
+            self.scales.as_ref().map_or(0, Scales::memory) + self.range.as_ref().map_or(0, RangeIndex::memory);
+        numbering + numbers * size_of::<u32>() + self.claimed.len() + searched
     }
 
     /// What a match found here says. If a key is left out, it is NULL on one side.
@@ -105,30 +113,44 @@ impl Index {
         if self.keys.len() == shape.keys.len() { Verdict::True } else { Verdict::Unknown }
     }
 
+    /// If no two built rows have the same key: which rows of a prepared probing batch have a partner, and those
+    /// partners. With `keeps_all`, the other rows have NULL among them.
+    pub fn partners(&self, shape: &Shape, batch: &Batch, keeps_all: bool) -> Option<(BooleanBuffer, UInt32Array)> {
+        let (Numbering::Whole(lookup), None) = (&self.numbering, &self.starts) else { return None };
+        let mut found = lookup.find(&Batch::new(shape.probe.key_values(batch, &self.keys), batch.rows()));
+        let nulls = Some(NullBuffer::new(found.is_there.clone())).filter(|nulls| nulls.null_count() > 0);
+        let partners = if keeps_all || nulls.is_none() {
+            found.numbers.iter_mut().for_each(|number| *number = self.rows[*number as usize]);
+            UInt32Array::new(found.numbers.into(), nulls)
+        } else {
+            Vec::from_iter(found.iter().map(|(_, number)| self.rows[number as usize])).into()
+        };
+        Some((found.is_there, partners))
+    }
+
     /// The candidates of the `picked` rows of a prepared probing batch, or else of all.
     pub fn find(&self, shape: &Shape, batch: &Batch, picked: Option<&[u32]>) -> Result<Candidates<'_>> {
-        let floors = self.range.as_ref().map(|range| range.floors(&shape.inequalities, batch));
-        let hopeful =
-            floors.as_ref().filter(|_| picked.is_none()).and_then(|floors| self.hopeful(shape, batch, floors));
-        let picked = picked.or(hopeful.as_deref());
-        let mut cursors = self.lookup.find(&key_values(&shape.probe, batch, &self.keys, picked)?);
-        if let Some(picked) = picked {
-            cursors.iter_mut().for_each(|cursor| cursor.row = picked[cursor.row as usize]);
+        let floors = self.scales.as_ref().map(|scales| scales.floors(&shape.inequalities, batch)).unwrap_or_default();
+        let (keys, mut cursors) =
+            (key_values(&shape.probe, batch, &self.keys, picked)?, Vec::with_capacity(batch.rows()));
+        let mut add = |(place, number): (u32, u32)| {
+            let row = picked.map_or(place, |picked| picked[place as usize]);
+            cursors.push(Cursor { row, next: number, end: number + 1 });
+        };
+        match &self.numbering {
+            Numbering::Whole(lookup) => lookup.find(&keys).iter().for_each(add),
+            Numbering::BySlab(slabs) => {
+                slabs.find(&keys, floors.each_ref().map(|it| pick(it, picked)).each_ref().map(|it| &**it), &mut add)?;
+            }
         }
         if let Some(starts) = &self.starts {
             cursors.iter_mut().for_each(|it| (it.next, it.end) = (starts[it.next as usize], starts[it.end as usize]));
         }
-        let floors = self.range.as_ref().zip(floors).map(|(range, floors)| {
+        if let Some(range) = &self.range {
             range.narrow(&floors, &mut cursors);
-            let [_, second] = floors;
-            second
-        });
-        Ok(Candidates { index: self, cursors, floors: floors.unwrap_or_default() })
-    }
-
-    fn hopeful(&self, shape: &Shape, batch: &Batch, floors: &[Vec<i64>; 2]) -> Option<Vec<u32>> {
-        let (slabs, keys) = (self.range.as_ref()?.slabs.as_ref()?, &batch.columns()[shape.probe.keys[self.keys[0]]]);
-        slabs.hopeful(keys, floors).filter(|_| keys.null_count() == 0)
+        }
+        let [_, floors] = floors;
+        Ok(Candidates { index: self, cursors, floors })
     }
 
     /// The rows that a cursor spans.
@@ -143,6 +165,10 @@ impl Index {
     }
 }
 
+fn pick<'a>(measures: &'a [i64], picked: Option<&[u32]>) -> Cow<'a, [i64]> {
+    picked.map_or(measures.into(), |picked| picked.iter().map(|&row| measures[row as usize]).collect())
+}
+
 fn key_values(input: &Input, batch: &Batch, keys: &[usize], picked: Option<&[u32]>) -> Result<Batch> {
     let values = Batch::new(input.key_values(batch, keys), batch.rows());
     Ok(match picked {
@@ -151,100 +177,12 @@ fn key_values(input: &Input, batch: &Batch, keys: &[usize], picked: Option<&[u32
     })
 }
 
-impl Lookup {
-    /// Also gives the rows of each key.
-    fn new(keys: &Batch, codec: KeyCodec) -> (Self, Buckets) {
-        let rows = 0..keys.rows() as u32;
-        match keys.columns() {
-            [] => return (Self::Keyless, Buckets::new(1, &vec![0; keys.rows()], rows)),
-            [only] if only.null_count() == 0 => {
-                if let Some(values) = integers(only)
-                    && let Some(set) = DenseSet::new(&values)
-                {
-                    let numbers: Vec<_> = values.iter().map(|&value| set.find(value).unwrap_or_default()).collect();
-                    let buckets = Buckets::new(set.len(), &numbers, rows);
-                    return (Self::Dense(set), buckets);
-                }
-            }
-            _ => {}
-        }
-        Self::hashed(keys, codec)
-    }
-
-    /// The keys are split by hash, and one thread numbers each part.
-    fn hashed(keys: &Batch, codec: KeyCodec) -> (Self, Buckets) {
-        const CHUNK_ROWS: usize = 8 * BATCH_ROWS;
-        let partitioning = Partitioning::for_keys(keys.rows());
-        let chunks = (0..keys.rows()).into_par_iter().step_by(CHUNK_ROWS).map(|first| {
-            let chunk = keys.slice(first, CHUNK_ROWS.min(keys.rows() - first));
-            let chunk = codec.encode(chunk.columns(), chunk.rows());
-            (first as u32, partitioning.split(&chunk), chunk)
-        });
-        let chunks: Vec<_> = chunks.collect();
-        let numbered = (0..partitioning.parts()).into_par_iter().map(|part| {
-            let (mut set, mut numbers, mut rows) = (KeySet::default(), Vec::new(), Vec::new());
-            for (first, split, chunk) in &chunks {
-                set.insert(chunk, split.get(part).iter().copied(), &mut numbers);
-                rows.extend(split.get(part).iter().map(|row| first + row));
-            }
-            (set, numbers, rows)
-        });
-        let numbered: Vec<_> = numbered.collect();
-        drop(chunks);
-
-        let (mut all_numbers, mut all_rows) = (Vec::with_capacity(keys.rows()), Vec::with_capacity(keys.rows()));
-        let (mut parts, mut distinct) = (Vec::new(), 0);
-        for (set, numbers, rows) in numbered {
-            let first = distinct as u32;
-            all_numbers.extend(numbers.into_iter().map(|number| first + number));
-            all_rows.extend(rows);
-            distinct += set.len();
-            parts.push((first, set));
-        }
-        (Self::Hashed { codec, partitioning, parts }, Buckets::new(distinct, &all_numbers, all_rows.into_iter()))
-    }
-
-    /// For each row whose key is there, a cursor that spans the key's number.
-    fn find(&self, keys: &Batch) -> Vec<Cursor> {
-        fn cursors(rows: usize, number: impl Fn(usize) -> (u32, bool)) -> Vec<Cursor> {
-            // Whether a key is there is hard to foresee, so no branch depends on it.
-            let (mut cursors, mut found) = (vec![Cursor { row: 0, next: 0, end: 0 }; rows], 0);
-            for row in 0..rows {
-                let (next, is_there) = number(row);
-                cursors[found] = Cursor { row: row as u32, next, end: next + 1 };
-                found += usize::from(is_there);
-            }
-            cursors.truncate(found);
-            cursors
-        }
-        match self {
-            Self::Keyless => cursors(keys.rows(), |_| (0, true)),
-            Self::Dense(set) => {
-                let column = &keys.columns()[0];
-                let values = integers(column).expect("both sides' keys have one type");
-                let mut cursors = cursors(keys.rows(), |row| set.rank(values[row]));
-                if let Some(nulls) = column.nulls() {
-                    cursors.retain(|cursor| nulls.is_valid(cursor.row as usize));
-                }
-                cursors
-            }
-            Self::Hashed { codec, partitioning, parts } => {
-                let keys = codec.encode(keys.columns(), keys.rows());
-                cursors(keys.len(), |row| {
-                    let (first, set) = &parts[partitioning.part(&keys, row)];
-                    set.find(&keys, row).map_or((0, false), |number| (first + number, true))
-                })
-            }
-        }
-    }
-}
-
 impl Candidates<'_> {
     /// Pairs each row with its next `quota` candidates, at most a batch at a time however many there are.
     /// A cursor that comes to its end is dropped.
     pub fn advance(&mut self, quota: usize, emit: &mut dyn FnMut(Pairs) -> Result<Flow>) -> Result<Flow> {
         let Self { index, cursors, floors } = self;
-        if index.is_unique() && cursors.len() <= BATCH_ROWS && !cursors.is_empty() {
+        if index.starts.is_none() && cursors.len() <= BATCH_ROWS && !cursors.is_empty() {
             let probing = cursors.iter().map(|cursor| cursor.row).collect::<Vec<_>>().into();
             let built = cursors.drain(..).map(|cursor| index.rows[cursor.next as usize]).collect::<Vec<_>>().into();
             return emit(Pairs { probing, built });

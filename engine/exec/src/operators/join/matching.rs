@@ -52,22 +52,18 @@ impl Shape {
         Ok(GO_ON)
     }
 
-    /// The whole of a left join to the one row that a key names, if this is one. The probing side stays as it is.
+    /// The whole of a join to the one row that a key names, if this is one. Where every row stays, none is copied.
     pub fn look_up(&self, table: &Table, batch: &Batch) -> Result<Option<Batch>> {
-        if !(self.yields_pairs() && self.probe.concludes && !self.build.concludes && self.residual.is_none()) {
+        if !self.yields_pairs() || self.build.concludes || self.residual.is_some() {
             return Ok(None);
         }
-        let Some(class) = Class::all(self, &self.probe, batch).pop() else { return Ok(None) };
-        let Some(index) = table.indexes(self, &class).next().transpose()?.filter(|index| index.is_unique()) else {
+        let (index, keeps_all) = (table.indexes(self, &Class::whole(self)).next().transpose()?, self.probe.concludes);
+        let Some((has_partner, partners)) = index.and_then(|index| index.partners(self, batch, keeps_all)) else {
             return Ok(None);
         };
-        let (mut partners, mut has_partner) = (vec![0; batch.rows()], vec![false; batch.rows()]);
-        for cursor in index.find(self, batch, class.rows.as_deref())?.cursors {
-            (partners[cursor.row as usize], has_partner[cursor.row as usize]) = (index.rows(cursor)[0], true);
-        }
-        let nulls = Some(NullBuffer::from(has_partner)).filter(|nulls| nulls.null_count() > 0);
-        let built = self.build.yielded(table.rows()).take(&UInt32Array::new(partners.into(), nulls))?;
-        Ok(Some(beside(&self.probe, self.probe.yielded(batch), built.into_columns())))
+        let (probing, built) = (self.probe.yielded(batch), self.build.yielded(table.rows()).take(&partners)?);
+        let probing = if keeps_all { probing } else { probing.filter(&has_partner.into())? };
+        Ok(Some(beside(&self.probe, probing, built.into_columns())))
     }
 
     /// Yields what comes of prepared rows of `input` whose `verdicts` are final.

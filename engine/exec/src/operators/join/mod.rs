@@ -1,15 +1,17 @@
 //! Joins: one side is built into a table, and the other streams past it.
 //!
 //! `shape` reads the plan: which side is built, and what the keys and the residual are. `build` gathers that side
-//! into a `table`, whose `index` gives each probing row its candidates: the rows of the same key and, by `range`, only
-//! those within the bounds that the residual sets. With no key every row has the same one. `matching` tests the
-//! candidates and makes the rows of each kind of join from them.
+//! into a `table`, whose `index` gives each probing row its candidates: by a `lookup`, the rows of the same key, and by
+//! `slabs` and `range`, only those within the bounds that the residual sets. With no key every row has the same one.
+//! `matching` tests the candidates and makes the rows of each kind of join from them.
 //!
 //! Before the probing side starts, `pruning` tells its scan which keys are of use. Where the built side does not fit
 //! in memory, both sides are `split` to disk, and `spilled` joins them a part at a time.
 
 mod build;
+mod heights;
 mod index;
+mod lookup;
 mod matching;
 mod pruning;
 mod range;

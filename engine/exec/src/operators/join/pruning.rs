@@ -118,7 +118,7 @@ impl KeySummary {
         match self {
             Self::Bitmap(set) => {
                 let values = integers(column).expect("both sides' keys have one type");
-                BooleanBuffer::collect_bool(values.len(), |row| set.rank(values[row]).1)
+                BooleanBuffer::collect_bool(values.len(), |row| set.holds(values[row]))
             }
             Self::Bloom(filter, data_type) => {
                 let hashes = Bloom::hashes(column, data_type);

@@ -4,7 +4,7 @@ use arrow_array::ArrayRef;
 use deltaic_sql::plan::{Column, ColumnId, Expr, Join, JoinKind, Side};
 use deltaic_vector::{Batch, Context, DataType};
 
-use super::range::{self, Inequality};
+use super::heights::{self, Inequality};
 use crate::Result;
 use crate::expression::{Expression, Predicate, Scope, evaluate_all};
 use crate::hash::{KeyCodec, Keys};
@@ -62,7 +62,7 @@ impl Shape {
             [built, built.other()].map(|it| Input::new(plan, it, context));
         let tested = probe.tested.iter().map(|&at| probing_columns[at]);
         let tested = Scope::new(tested.chain(build.tested.iter().map(|&at| built_columns[at])), context);
-        let inequalities = |residual| range::inequalities(residual, &built_columns, &probing_columns, context);
+        let inequalities = |residual| heights::inequalities(residual, &built_columns, &probing_columns, context);
         Self {
             kind: plan.kind.clone(),
             keys: keys.map(|(key, null)| Key { data_type: key.data_type.clone(), null }).collect(),

@@ -1,56 +1,114 @@
-//! Sparing a range join most lookups, where both sides come roughly in the order of the range, as streams do.
+//! A range join whose built rows come roughly in the order of the range, as a stream's do.
 //!
-//! The built rows are cut into slabs as they came. A probing batch can then meet only the few slabs that are high
-//! enough for it, and a filter of their keys stays in cache, which the index of all keys does not.
+//! They are cut into slabs as they came, and each slab numbers its own keys. A probing row can meet only the few slabs
+//! that are high enough for it. If the probing side is in order too, those stay in cache, which the keys of all do not.
 
-use arrow_array::ArrayRef;
-use deltaic_vector::DataType;
+use arrow_array::UInt32Array;
+use deltaic_vector::{Batch, DataType};
+use multiversion::multiversion;
 use rayon::prelude::*;
 
-use crate::hash::Bloom;
+use super::lookup::Lookup;
+use super::shape::Shape;
+use crate::Result;
+use crate::hash::{Bloom, Buckets, bounds};
 
-const SLAB_ROWS: usize = 32 << 10;
-/// A batch that meets more is in no order that helps.
-const MOST_SLABS_MET: usize = 3;
+const LEAST_SLAB_ROWS: usize = 32 << 10;
+/// This bounds the work for a row whose range takes in every slab.
+const MOST_SLABS: usize = 64;
+/// In order, a slab overlaps no more than so many, itself among them, and a probing batch meets no more.
+const NEIGHBOURS: usize = 4;
 
 pub(super) struct Slabs {
+    /// Of the first key, which the filters hold.
     key_type: DataType,
-    /// The greatest of each height, and the keys.
-    slabs: Vec<([i64; 2], Bloom)>,
+    slabs: Vec<Slab>,
+}
+
+struct Slab {
+    /// The greatest of each height.
+    peaks: [i64; 2],
+    filter: Bloom,
+    lookup: Lookup,
+    /// How many keys the slabs before it have.
+    first_number: u32,
 }
 
 impl Slabs {
-    /// `None` if there are too few rows to gain by it.
-    pub fn new(keys: &ArrayRef, key_type: &DataType, heights: &[Vec<i64>]) -> Option<Self> {
-        let [first, second] = heights else { return None };
-        let slab = |start: usize| {
-            let rows = start..keys.len().min(start + SLAB_ROWS);
-            let mut filter = Bloom::with_room(rows.len());
-            filter.add(&Bloom::hashes(&keys.slice(start, rows.len()), key_type));
-            ([first, second].map(|heights| heights[rows.clone()].iter().copied().fold(i64::MIN, i64::max)), filter)
-        };
-        let slabs = || (0..keys.len()).into_par_iter().step_by(SLAB_ROWS).map(slab).collect();
-        (keys.len() > 2 * MOST_SLABS_MET * SLAB_ROWS).then(|| Self { key_type: key_type.clone(), slabs: slabs() })
+    pub fn may_pay(shape: &Shape, keys: &Batch) -> bool {
+        shape.inequalities.len() == 2 && !keys.columns().is_empty() && keys.rows() > NEIGHBOURS * LEAST_SLAB_ROWS
     }
 
-    /// The probing rows that may have a match. `None` if it cannot tell cheaply.
-    pub fn hopeful(&self, keys: &ArrayRef, floors: &[Vec<i64>; 2]) -> Option<Vec<u32>> {
-        let lowest = floors.each_ref().map(|floors| floors.iter().copied().fold(i64::MAX, i64::min));
-        let met = self.slabs.iter().filter(|(peaks, _)| peaks[0] >= lowest[0] && peaks[1] >= lowest[1]);
-        let met: Vec<_> = met.take(MOST_SLABS_MET + 1).collect();
-        if met.len() > MOST_SLABS_MET {
+    /// Also gives the rows of each key. `None` if they are in no order. `values` are those of the join's `keys`.
+    pub fn new(shape: &Shape, keys: &[usize], values: &Batch, heights: [&[i64]; 2]) -> Option<(Self, Buckets)> {
+        let slab_rows = values.rows().div_ceil(MOST_SLABS).max(LEAST_SLAB_ROWS);
+        let spans = heights.map(|heights| heights.par_chunks(slab_rows).map(bounds).collect::<Vec<_>>());
+        if !spans.iter().all(|spans| are_in_order(spans)) {
             return None;
         }
-        let (mut rows, mut found) = (vec![0; keys.len()], 0);
-        for (hash, row) in Bloom::hashes(keys, &self.key_type).into_iter().zip(0..) {
-            rows[found] = row;
-            found += usize::from(met.iter().fold(false, |is_there, (_, keys)| is_there | keys.may_hold(hash)));
+        let key_type = shape.keys[keys[0]].data_type.clone();
+        let slab = |(place, first): (usize, usize)| {
+            let values = values.slice(first, slab_rows.min(values.rows() - first));
+            let (mut filter, (lookup, buckets)) =
+                (Bloom::with_room(values.rows()), Lookup::new(&values, shape.codec(keys)));
+            filter.add(&Bloom::hashes(&values.columns()[0], &key_type));
+            (Slab { peaks: spans.each_ref().map(|spans| spans[place].1), filter, lookup, first_number: 0 }, buckets)
+        };
+        let (mut slabs, buckets): (Vec<_>, Vec<_>) =
+            (0..values.rows()).into_par_iter().step_by(slab_rows).enumerate().map(slab).unzip();
+        let mut numbers = 0;
+        for (slab, buckets) in slabs.iter_mut().zip(&buckets) {
+            slab.first_number = numbers;
+            numbers += buckets.count() as u32;
         }
-        rows.truncate(found);
-        Some(rows)
+        Some((Self { key_type, slabs }, Buckets::concatenate(buckets)))
+    }
+
+    /// Tells `found` the place of each of `keys` that is in a slab which may reach its floors, and its number there.
+    pub fn find(&self, keys: &Batch, floors: [&[i64]; 2], mut found: impl FnMut((u32, u32))) -> Result<()> {
+        let lowest = floors.map(|floors| bounds(floors).0);
+        let met: Vec<_> = self.slabs.iter().filter(|slab| slab.reaches(lowest)).collect();
+        let hashes = Bloom::hashes(&keys.columns()[0], &self.key_type);
+        for slab in &met {
+            let places = if met.len() <= NEIGHBOURS {
+                hopeful(&slab.filter, &hashes)
+            } else {
+                let reached = (0..keys.rows()).filter(|&place| slab.reaches(floors.map(|floors| floors[place])));
+                reached.filter(|&place| slab.filter.may_hold(hashes[place])).map(|place| place as u32).collect()
+            };
+            let places = UInt32Array::from(places);
+            for (at, number) in slab.lookup.find(&keys.take(&places)?).iter() {
+                found((places.value(at as usize), slab.first_number + number));
+            }
+        }
+        Ok(())
     }
 
     pub fn memory(&self) -> usize {
-        self.slabs.iter().map(|(_, keys)| keys.memory()).sum()
+        self.slabs.iter().map(|slab| slab.filter.memory() + slab.lookup.memory()).sum()
     }
+}
+
+impl Slab {
+    #[inline]
+    fn reaches(&self, [first, second]: [i64; 2]) -> bool {
+        (self.peaks[0] >= first) & (self.peaks[1] >= second)
+    }
+}
+
+fn are_in_order(spans: &[(i64, i64)]) -> bool {
+    let overlapping = |own: &(i64, i64)| spans.iter().filter(|other| other.0 <= own.1 && own.0 <= other.1).count();
+    spans.iter().map(overlapping).sum::<usize>() <= NEIGHBOURS * spans.len()
+}
+
+/// The places of the hashes that pass. Which do is hard to foresee, so no branch depends on it.
+#[multiversion(targets("x86_64+avx2+bmi2+popcnt"))]
+fn hopeful(filter: &Bloom, hashes: &[u64]) -> Vec<u32> {
+    let (mut places, mut count) = (vec![0; hashes.len()], 0);
+    for (&hash, place) in hashes.iter().zip(0..) {
+        places[count] = place;
+        count += usize::from(filter.may_hold(hash));
+    }
+    places.truncate(count);
+    places
 }

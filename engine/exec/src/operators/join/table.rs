@@ -58,8 +58,7 @@ impl Table {
             memory: memory.clone(),
             reserved: Mutex::new(reserved),
         };
-        let without_nulls = Class { keys: shape.keys_where(|_| true), rows: None };
-        table.indexes(shape, &without_nulls).try_for_each(|index| index.map(drop))?;
+        table.indexes(shape, &Class::whole(shape)).try_for_each(|index| index.map(drop))?;
         Ok(table)
     }
 
@@ -118,6 +117,11 @@ impl Table {
 }
 
 impl Class {
+    /// That of rows with no NULL.
+    pub fn whole(shape: &Shape) -> Self {
+        Self { keys: shape.keys_where(|_| true), rows: None }
+    }
+
     /// The classes of those prepared rows of `input` that can match. None is empty.
     pub fn all(shape: &Shape, input: &Input, batch: &Batch) -> Vec<Self> {
         let nulls = |column: &ArrayRef| column.logical_nulls().filter(|nulls| nulls.null_count() > 0);
@@ -125,7 +129,7 @@ impl Class {
         let can_match = strict.iter().fold(None, |all, key| NullBuffer::union(all.as_ref(), nulls(key).as_ref()));
         let rows = can_match.map(|rows| rows.valid_indices().map(|row| row as u32).collect());
 
-        let mut classes = vec![Self { keys: shape.keys_where(|_| true), rows }];
+        let mut classes = vec![Self { rows, ..Self::whole(shape) }];
         for key in shape.keys_where(|null| null == Null::PerhapsAnything) {
             let Some(nulls) = nulls(&batch.columns()[input.keys[key]]) else { continue };
             let halves = classes.into_iter().flat_map(|Self { keys, rows }| {

@@ -75,9 +75,13 @@ fn of_close_times(times: &[i64], length: i64, offset: i64) -> Option<[Vec<i64>; 
     if !(2..2 * REACH).contains(&length) || times.iter().map(distance).fold(0, |all, bits| all | bits) >> 32 != 0 {
         return None;
     }
-    // It errs by less than 2^-64, so the product by less than 2^-32, which is less than one part in `length`.
-    let reciprocal = u128::from(u64::MAX / length.cast_unsigned() + 1);
-    let start = |time| base + ((reciprocal * u128::from(distance(time))) >> 64) as i64 * length;
+    // The quotient is at most one too small. Products of 32 bits are what vector instructions have.
+    let (reciprocal, short) = (((1_u64 << 32) / length.cast_unsigned()) as u32, length as u32);
+    let start = |time: &i64| {
+        let distance = distance(time) as u32;
+        let rest = distance - ((u64::from(distance) * u64::from(reciprocal)) >> 32) as u32 * short;
+        time - i64::from(rest.min(rest.wrapping_sub(short)))
+    };
     let starts: Vec<_> = times.iter().map(start).collect();
     let ends = starts.iter().map(|start| start + length).collect();
     Some([starts, ends])
