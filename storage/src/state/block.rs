@@ -39,6 +39,15 @@ fn next_length(rest: &mut &[u8]) -> Option<usize> {
     None
 }
 
+/// `a < b`. Most keys differ early, and then no function is called.
+#[inline]
+pub(super) fn precedes(a: &[u8], b: &[u8]) -> bool {
+    match (a.first_chunk(), b.first_chunk()) {
+        (Some(a), Some(b)) if a != b => u64::from_be_bytes(*a) < u64::from_be_bytes(*b),
+        _ => a < b,
+    }
+}
+
 /// Appends the checksum of `bytes[from..]`.
 pub(super) fn seal(bytes: &mut Vec<u8>, from: usize) {
     bytes.extend(crc32fast::hash(&bytes[from..]).to_le_bytes());

@@ -65,11 +65,11 @@ impl Keyspace {
         }
     }
 
-    /// Every file that it needs.
     pub fn bytes(&self) -> u64 {
         self.runs().map(|run| run.bytes).fold(0, u64::saturating_add)
     }
 
+    /// Every file that it needs.
     pub fn runs(&self) -> impl Iterator<Item = &Run> {
         self.layers.iter().flatten().chain(self.merges.iter().flat_map(Merge::runs))
     }

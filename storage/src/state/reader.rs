@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use bytes::Bytes;
 
-use super::block::next_entry;
+use super::block::{next_entry, precedes};
 use super::index::Index;
 use super::run::{OpenRun, RunWriter};
 use super::{Run, Shard, StateFolder};
@@ -48,7 +48,7 @@ impl KeyspaceReader {
                     let mut rest = &block[..];
                     let mut entries = std::iter::from_fn(|| next_entry(&mut rest)).peekable();
                     for &(_, key) in *probes {
-                        while entries.next_if(|(stored, _)| *stored < keys[key]).is_some() {}
+                        while entries.next_if(|(stored, _)| precedes(stored, keys[key])).is_some() {}
                         if let Some((_, value)) = entries.next_if(|(stored, _)| *stored == keys[key]) {
                             settled[key] = true;
                             self.live(value).into_iter().for_each(|(_, value)| found(key, value));

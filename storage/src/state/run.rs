@@ -25,7 +25,7 @@ const FORMAT_VERSION: u32 = 1;
 const MAGIC: &[u8; 4] = b"DLTS";
 const TRAILER_BYTES: usize = 8;
 const DIRECTORY_ENTRY_BYTES: usize = 16;
-const WRITE_BYTES: usize = 1 << 20;
+const WRITE_BYTES: usize = 256 << 10;
 
 pub(super) struct OpenRun {
     path: String,

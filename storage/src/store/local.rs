@@ -25,7 +25,8 @@ use crate::{Error, Result};
 
 const MOST_SYNC_THREADS: usize = 16;
 const MOST_LOCK_TRIES: usize = 1000;
-const EARLY_SYNC_BYTES: usize = 8 << 20;
+/// A file is sent to the disk each time that it has doubled, by no less and no more than this.
+const EARLY_SYNC_BYTES: (usize, usize) = (1 << 20, 8 << 20);
 /// The Parquet writer hands over 8 KB at a time, and the page cache takes large pieces for much less.
 const WRITE_BYTES: usize = 256 << 10;
 
@@ -74,7 +75,7 @@ impl Store for LocalStore {
     fn create(&self, path: &str) -> Result<Box<dyn Upload>> {
         let file = self.in_folder(Path::new(path), |path| File::create_new(path)).map_err(failed("create", path))?;
         let file = BufWriter::with_capacity(WRITE_BYTES, file);
-        Ok(Box::new(NewFile { file, name: Removal(Some(path.into())), unsent: 0, sending: None }))
+        Ok(Box::new(NewFile { file, name: Removal(Some(path.into())), sent: 0, unsent: 0, sending: None }))
     }
 
     fn sync(&self, paths: &[String]) -> Result<()> {
@@ -258,6 +259,7 @@ impl ReadAt for OpenFile {
 struct NewFile {
     file: BufWriter<File>,
     name: Removal,
+    sent: usize,
     unsent: usize,
     sending: Option<JoinHandle<io::Result<()>>>,
 }
@@ -271,10 +273,12 @@ impl NewFile {
 
 impl Write for NewFile {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if self.unsent >= EARLY_SYNC_BYTES && self.sending.as_ref().is_none_or(JoinHandle::is_finished) {
+        let is_due = self.unsent >= self.sent.clamp(EARLY_SYNC_BYTES.0, EARLY_SYNC_BYTES.1);
+        if is_due && self.sending.as_ref().is_none_or(JoinHandle::is_finished) {
             self.join()?;
             let file = self.file.get_ref().try_clone()?;
-            (self.unsent, self.sending) = (0, Some(thread::Builder::new().spawn(move || file.sync_data())?));
+            self.sending = Some(thread::Builder::new().spawn(move || file.sync_data())?);
+            self.sent += std::mem::take(&mut self.unsent);
         }
         self.file.write(bytes).inspect(|written| self.unsent += written)
     }

@@ -128,7 +128,7 @@ impl ShardedRecords {
             chunks.push(chunk);
             Ok(())
         })?;
-        Ok(ShardRecords { chunks })
+        Ok(ShardRecords::new(&chunks))
     }
 
     /// Hands over this process's records of a shard, some at a time.
@@ -142,29 +142,45 @@ impl ShardedRecords {
     }
 }
 
+/// In the order of the first bytes of their keys. A shard is larger than the cache, so its records are moved there once,
+/// by loads that overlap, and all later passes read straight through.
 pub(crate) struct ShardRecords {
-    chunks: Vec<Vec<u8>>,
+    bytes: Vec<u8>,
+    count: usize,
 }
 
 impl ShardRecords {
+    fn new(chunks: &[Vec<u8>]) -> Self {
+        let mut order = Vec::new();
+        for chunk in chunks {
+            let (mut start, mut rest) = (&chunk[..], &chunk[..]);
+            while let Some(record) = Record::take_from(&mut rest) {
+                order.push((prefix(record.key), &start[..start.len() - rest.len()]));
+                start = rest;
+            }
+        }
+        order.sort_unstable_by_key(|(prefix, _)| *prefix);
+        let mut bytes = Vec::with_capacity(chunks.iter().map(Vec::len).sum());
+        order.iter().for_each(|(_, record)| bytes.extend_from_slice(record));
+        Self { bytes, count: order.len() }
+    }
+
     /// By key, then by tag.
     pub fn sorted(&self) -> Vec<Record<'_>> {
-        let records: Vec<_> = self.chunks.iter().flat_map(|chunk| Record::all_in(chunk)).collect();
-        // Most comparisons end within the first bytes of the keys, so those are sorted without touching a record.
-        let mut order: Vec<_> = records.iter().map(|record| (prefix(record.key), record)).collect();
-        order.sort_unstable_by(|(a_prefix, a), (b_prefix, b)| {
-            a_prefix.cmp(b_prefix).then_with(|| (a.key, a.tag).cmp(&(b.key, b.tag)))
-        });
-        order.into_iter().map(|(_, record)| *record).collect()
+        let mut records = Vec::with_capacity(self.count);
+        records.extend(Record::all_in(&self.bytes));
+        for alike in records.chunk_by_mut(|a, b| prefix(a.key) == prefix(b.key)) {
+            alike.sort_unstable_by_key(|record| (record.key, record.tag));
+        }
+        records
     }
 }
 
-fn prefix(key: &[u8]) -> [u64; 2] {
-    let mut bytes = [0; 16];
-    let length = key.len().min(bytes.len());
-    bytes[..length].copy_from_slice(&key[..length]);
-    let prefix = u128::from_be_bytes(bytes);
-    [(prefix >> 64) as u64, prefix as u64]
+/// The first 16 bytes, padded with zeros, as a number that orders as they do.
+#[inline]
+pub(crate) fn prefix(key: &[u8]) -> u128 {
+    let padded = || std::array::from_fn(|at| key.get(at).copied().unwrap_or(0));
+    u128::from_be_bytes(key.first_chunk().copied().unwrap_or_else(padded))
 }
 
 pub(crate) fn encode(codec: &RowCodec, columns: &[ArrayRef], rows: usize) -> Rows {

@@ -5,6 +5,8 @@
 use arrow_array::{ArrayRef, Int64Array};
 use deltaic_vector::{DataType, RowCodec, Rows};
 
+use crate::keyed::records::prefix;
+
 const MOST_RANK_BITS: usize = 10;
 const POSITION_BITS: usize = 60;
 
@@ -65,12 +67,6 @@ impl Ranks {
         };
         encoded.iter().map(rank).collect()
     }
-}
-
-fn prefix(value: &[u8]) -> u128 {
-    let (mut bytes, length) = ([0; 16], value.len().min(16));
-    bytes[..length].copy_from_slice(&value[..length]);
-    u128::from_be_bytes(bytes)
 }
 
 /// The position of each point, whose coordinates have `bits` bits. This is Skilling's method ("Programming the Hilbert

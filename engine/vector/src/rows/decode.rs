@@ -2,14 +2,13 @@
 
 use std::sync::Arc;
 
-use arrow_array::builder::BinaryViewBuilder;
 use arrow_array::types::{
     Date32Type, Decimal128Type, Float32Type, Float64Type, Int8Type, Int16Type, Int32Type, Int64Type,
     TimestampMicrosecondType,
 };
 use arrow_array::{
-    ArrayRef, ArrowPrimitiveType, BinaryViewArray, BooleanArray, ListArray, MapArray, NullArray, PrimitiveArray,
-    StructArray,
+    ArrayRef, ArrowPrimitiveType, BinaryViewArray, BooleanArray, LargeBinaryArray, LargeStringArray, ListArray,
+    MapArray, NullArray, PrimitiveArray, StringViewArray, StructArray,
 };
 use arrow_buffer::{BooleanBuffer, NullBuffer, OffsetBuffer};
 use arrow_schema::{ArrowError, DataType as Arrow};
@@ -51,10 +50,14 @@ pub(super) fn column(cursors: &mut [&[u8]], data_type: &DataType) -> Result<Arra
         DataType::Float => floats!(Float32Type, f32, i32),
         DataType::Double => floats!(Float64Type, f64, i64),
         DataType::String => {
-            let restore = |stored: &[u8], out: &mut Vec<u8>| out.extend(stored.iter().map(|byte| byte.wrapping_sub(1)));
-            Arc::new(terminated(cursors, &present, restore).to_string_view()?)
+            let (ends, mut bytes) = terminated(cursors, &present, |stored, out| out.extend_from_slice(stored));
+            bytes.iter_mut().for_each(|byte| *byte = byte.wrapping_sub(1));
+            Arc::new(StringViewArray::from(&LargeStringArray::try_new(ends, bytes.into(), nulls)?))
         }
-        DataType::Binary => Arc::new(terminated(cursors, &present, unescape)),
+        DataType::Binary => {
+            let (ends, bytes) = terminated(cursors, &present, unescape);
+            Arc::new(BinaryViewArray::from(&LargeBinaryArray::try_new(ends, bytes.into(), nulls)?))
+        }
         DataType::Struct(fields) => {
             let columns = members(cursors, &present, fields.iter().map(|field| &field.data_type))?;
             let fields = fields.iter().map(Field::to_arrow).collect();
@@ -112,23 +115,21 @@ fn fixed<T: ArrowPrimitiveType, const N: usize>(
     Arc::new(PrimitiveArray::<T>::new(values.collect(), nulls).with_data_type(data_type.to_arrow()))
 }
 
+/// The values in one buffer, which can be checked all at once, and where each lies there.
 fn terminated(
     cursors: &mut [&[u8]],
     present: &BooleanBuffer,
     restore: impl Fn(&[u8], &mut Vec<u8>),
-) -> BinaryViewArray {
-    let mut values = BinaryViewBuilder::with_capacity(cursors.len());
-    let mut value = Vec::new();
-    for (cursor, present) in cursors.iter_mut().zip(present) {
-        if present {
-            value.clear();
-            restore(take_terminated(cursor), &mut value);
-            values.append_value(&value);
-        } else {
-            values.append_null();
-        }
-    }
-    values.finish()
+) -> (OffsetBuffer<i64>, Vec<u8>) {
+    let stored =
+        cursors.iter_mut().zip(present).map(|(cursor, present)| if present { take_terminated(cursor) } else { &[] });
+    let stored: Vec<_> = stored.collect();
+    let mut bytes = Vec::with_capacity(stored.iter().map(|value| value.len()).sum());
+    let ends = stored.into_iter().map(|value| {
+        restore(value, &mut bytes);
+        bytes.len() as i64
+    });
+    (OffsetBuffer::new([0].into_iter().chain(ends).collect()), bytes)
 }
 
 fn take_terminated<'a>(cursor: &mut &'a [u8]) -> &'a [u8] {

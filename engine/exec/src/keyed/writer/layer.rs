@@ -18,6 +18,7 @@ use crate::{Result, check_not_null};
 
 /// Fewer keys than this do not get a data file and a run of their own.
 const KEYS_PER_WRITER: usize = 50_000;
+const LEAST_EDITS_AT_ONCE: usize = 8;
 
 impl KeyedWriter<'_> {
     /// Has `decide` edit each of its shards, side by side, and writes what it decided. `keys` is about how many it edits.
@@ -36,23 +37,29 @@ impl KeyedWriter<'_> {
         };
         let threads = rayon::current_num_threads();
         let writers = (keys / KEYS_PER_WRITER).clamp(1, threads);
-        // Where writers are fewer than threads, edits are small, and each writer has all of its made at once.
-        let edits_at_once = if keys < KEYS_PER_WRITER * threads { Shard::COUNT } else { 1 };
+        // Where writers are fewer than threads, edits are small, and the other threads make some while a writer writes.
+        let edits_at_once = if writers < threads { LEAST_EDITS_AT_ONCE.max(2 * threads) } else { 1 };
         let next_file =
             AtomicU32::new(self.files.next_number().0.next_multiple_of(self.share.count) + self.share.index);
         let write = |shards: &[Shard]| {
             let (mut output, mut notes, mut outcomes) =
                 (Output::new(self, &next_file), self.draft.folder.writer(), Vec::new());
-            for shards in shards.chunks(edits_at_once) {
-                let (edits, decided): (Vec<_>, Vec<_>) = shards.par_iter().map(edit).collect::<Result<_>>()?;
-                let (rows, noted) = rayon::join(
-                    || edits.iter().try_for_each(|edited| output.write(edited)),
-                    || edits.iter().try_for_each(|edited| write_notes(edited, &mut notes)),
+            let mut edits = Vec::new();
+            for shards in shards.chunks(edits_at_once).chain([&[][..]]) {
+                let (written, decided) = rayon::join(
+                    || {
+                        edits.drain(..).try_for_each(|edited| {
+                            output.write(&edited).and_then(|()| write_notes(&edited, &mut notes))
+                        })
+                    },
+                    || shards.par_iter().map(edit).collect::<Result<(Vec<_>, Vec<_>)>>(),
                 );
-                rows.and(noted)?;
+                let (next, decided) = written.and(decided)?;
+                edits = next;
                 outcomes.extend(decided);
             }
-            Ok((output.finish()?, notes.finish()?, outcomes))
+            let (output, notes) = rayon::join(|| output.finish(), || notes.finish());
+            Ok((output?, notes?, outcomes))
         };
         let shards: Vec<_> = self.share.shards().collect();
         let parts = shards.par_chunks(shards.len().div_ceil(writers)).map(write).collect::<Result<Vec<_>>>()?;
