@@ -112,7 +112,7 @@ impl Snapshot {
     }
 
     pub fn commits_after(&self, version: Version) -> Result<Vec<Commit>> {
-        self.commits_from(Version(self.resume_after(version).0.saturating_add(1)))
+        self.commits_from(Version(self.resume_after(version)?.0.saturating_add(1)))
     }
 
     /// Every commit from `first` through this snapshot's own. It fails as [`Self::changes_since`] does.

@@ -129,6 +129,11 @@ pub(super) fn sidecar_path(table: &Table, uri: &str) -> String {
     table.locate_in(SIDECARS, uri)
 }
 
+pub(super) fn oldest_commit(table: &Table) -> Result<Option<Version>> {
+    let names = table.store().list(&table.path(FOLDER), "")?;
+    Ok(names.iter().find_map(|name| name.strip_suffix(".json")?.parse().ok()).map(Version))
+}
+
 pub(super) fn commit_path(table: &Table, version: Version) -> String {
     table.path(&format!("{FOLDER}/{version:020}.json"))
 }

@@ -23,7 +23,11 @@ pub(super) struct Purge {
 impl Purge {
     /// The newest.
     pub fn logged(contents: &Contents) -> Option<Self> {
-        let (own, changed) = (contents.transactions.get(VERSION_APP)?, contents.transactions.get(CHANGED_APP)?);
+        Self::marked(|app| contents.transactions.get(app))
+    }
+
+    fn marked<'t>(transaction: impl Fn(&str) -> Option<&'t AppTransaction>) -> Option<Self> {
+        let (own, changed) = (transaction(VERSION_APP)?, transaction(CHANGED_APP)?);
         let version = |txn: &AppTransaction| txn.version.try_into().ok().map(Version);
         Some(Self { version: version(own)?, last_change: version(changed)?, millis: own.last_updated? })
     }
@@ -45,6 +49,11 @@ impl Purge {
             }
         }
         Ok(Self { version: Version(base.version().0 + 1), last_change: version, millis: table.now() })
+    }
+
+    /// Its own version, for a reader of `read` that it leaves nothing to read before that.
+    fn skip(self, read: Version) -> Version {
+        if read >= self.last_change { read.max(self.version) } else { read }
     }
 
     pub fn to_actions(self) -> [AppTransaction; 2] {
@@ -69,10 +78,18 @@ impl Purge {
 impl Snapshot {
     /// The version after which a reader that has seen `version` goes on: past a purge that left it nothing to read,
     /// since the commits in between may be gone.
-    pub fn resume_after(&self, version: Version) -> Version {
-        match Purge::logged(self.contents()) {
-            Some(purge) if version >= purge.last_change => version.max(purge.version),
-            _ => version,
+    pub fn resume_after(&self, version: Version) -> Result<Version> {
+        let (table, Some(newest)) = (self.table(), Purge::logged(self.contents())) else { return Ok(version) };
+        let mut resumed = newest.skip(version);
+        if version >= newest.last_change || table.store().missing(&[log::commit_path(table, version)])?.is_empty() {
+            return Ok(resumed);
         }
+        // An earlier purge may have taken the log that far, and then its own commit has its mark.
+        let oldest = log::oldest_commit(table)?.unwrap_or(newest.version);
+        log::read_commits(table, oldest.0..=newest.last_change.0, |_, commit| {
+            let mark = Purge::marked(|app| commit.transactions.iter().find(|txn| txn.app_id == app));
+            resumed = mark.map_or(resumed, |purge| purge.skip(resumed));
+        })?;
+        Ok(resumed)
     }
 }

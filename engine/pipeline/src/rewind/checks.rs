@@ -206,7 +206,7 @@ fn files_to_stream(
     source: &Source,
     undone: &[Undone],
 ) -> Result<Vec<AddFile>, Error> {
-    let (next, mut files) = (Version(table.snapshot.resume_after(Version(before.version)).0 + 1), Vec::new());
+    let (next, mut files) = (Version(table.snapshot.resume_after(Version(before.version))?.0 + 1), Vec::new());
     for (first, last) in table.stretches(next, undone)? {
         match source.is_feed {
             true => files.extend(last.change_feed(first)?.into_iter().map(|rows| rows.file)),

@@ -31,7 +31,7 @@ impl TableStream<'_> {
         if now.generation != before.generation && !self.reading.feed {
             return Err(self.start_over(format!("its source `{}` has been fully refreshed", self.source)));
         }
-        let next = Version(snapshot.resume_after(Version(before.version)).0 + 1);
+        let next = Version(snapshot.resume_after(Version(before.version))?.0 + 1);
         let rows = self.rows_from(next)?;
         // Commits that change nothing are worth a commit of ours only once log cleanup could take them.
         let stays = rows.is_empty()

@@ -71,7 +71,7 @@ impl Readers {
         let goes_on =
             |it: &&Reader| it.position.generation == now.generation || it.source.as_ref().is_some_and(|it| it.is_feed);
         for Reader { flow, position, .. } in self.of(&now.id).iter().filter(goes_on) {
-            let read = snapshot.resume_after(Version(position.version));
+            let read = snapshot.resume_after(Version(position.version))?;
             if read >= horizon.files.max(horizon.log) {
                 continue;
             }

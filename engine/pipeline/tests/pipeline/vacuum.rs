@@ -72,6 +72,23 @@ fn an_update_removes_what_has_expired_unless_a_flow_has_yet_to_read_it() {
 }
 
 #[test]
+fn a_stream_that_was_idle_over_two_purges_goes_on() {
+    let (mut scratch, mut only_bronze, mut purge) = (Scratch::new(PIPELINE), Refresh::default(), Optimize::default());
+    (only_bronze.tables, purge.tables, purge.purge) = (vec!["bronze".to_owned()], vec!["bronze".to_owned()], true);
+    scratch.land([json!({"id": 1})]);
+    scratch.update();
+    (0..2).for_each(|_| drop(scratch.open(Options::default()).optimize(&purge).unwrap()));
+    scratch.update_with(days_ahead(31), &only_bronze);
+    assert!(!scratch.table("bronze").join(format!("_delta_log/{:020}.json", 1)).exists());
+
+    scratch.land([json!({"id": 2})]);
+    scratch.update_with(Options::default(), &only_bronze);
+    scratch.open(Options::default()).optimize(&purge).unwrap();
+    scratch.update();
+    assert_eq!(scratch.rows("SELECT count(*), sum(id) FROM silver"), ["2|3"]);
+}
+
+#[test]
 fn vacuum_deletes_orphans_and_leaves_what_is_not_the_tables() {
     let mut scratch = Scratch::new(PIPELINE);
     scratch.land([json!({"id": 0})]);
