@@ -16,6 +16,8 @@ use std::ops::Range;
 use bytes::Bytes;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::block::precedes;
+
 /// A larger shard gets no Bloom filter: it most likely has the key, and its filter would cost more to read than
 /// a batch's probes do.
 const FILTERED_KEYS: usize = 8192;
@@ -57,7 +59,7 @@ impl Index {
         let (mut low, mut high) = (0, self.blocks);
         while high - low > 1 {
             let middle = low.midpoint(high);
-            if self.separator(middle) <= key { low = middle } else { high = middle }
+            if precedes(key, self.separator(middle)) { high = middle } else { low = middle }
         }
         low
     }

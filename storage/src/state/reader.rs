@@ -12,6 +12,8 @@ use crate::{Error, Result};
 
 /// The blocks asked of the store in one call, which bounds a reader's memory.
 const BLOCKS_PER_READ: usize = 64;
+/// From a disk, a probe takes so few that they are searched in the first-level cache.
+const BLOCKS_IN_CACHE: usize = 4;
 
 /// A keyspace as one manifest names it. Threads may share it.
 pub struct KeyspaceReader {
@@ -42,7 +44,7 @@ impl KeyspaceReader {
             let wanted = (0..keys.len()).filter(|&key| !settled[key] && index.may_hold(keys[key]));
             let probes: Vec<_> = wanted.map(|key| (index.block_of(keys[key]), key)).collect();
             let by_block: Vec<_> = probes.chunk_by(|a, b| a.0 == b.0).collect();
-            for blocks in by_block.chunks(BLOCKS_PER_READ) {
+            for blocks in by_block.chunks(if run.is_remote() { BLOCKS_PER_READ } else { BLOCKS_IN_CACHE }) {
                 let ranges: Vec<_> = blocks.iter().map(|probes| index.range(probes[0].0)).collect();
                 for (block, probes) in run.read_sealed(&ranges)?.iter().zip(blocks) {
                     let mut rest = &block[..];

@@ -61,6 +61,10 @@ impl OpenRun {
         bytes.and_then(Index::new).ok_or_else(|| self.damaged("an index is cut short"))
     }
 
+    pub fn is_remote(&self) -> bool {
+        self.file.is_remote()
+    }
+
     pub fn damaged(&self, reason: impl ToString) -> Error {
         Error::damaged(&self.path, reason)
     }

@@ -3,10 +3,10 @@
 use deltaic_storage::state::{KeyspaceReader, Shard};
 use deltaic_vector::Rows;
 
-use crate::Result;
 use crate::keyed::entry::{Entry, RowPosition};
 use crate::keyed::files::{LiveFiles, Origin};
 use crate::keyed::layout::Layout;
+use crate::{Error, Result};
 
 /// The state as it was before a layer of edits.
 #[derive(Clone, Copy)]
@@ -36,17 +36,19 @@ impl<'a> Stored<'a> {
         })?;
         let mut entries = vec![Entry::default(); keys.len()];
         for (key, at) in found {
-            entries[key] = read_entry(buffer.get(at));
+            entries[key] = read_entry(buffer.get(at))?;
         }
         Ok(entries)
     }
 
     /// Visits every entry of the shard, in order.
     pub fn scan(&self, mut visit: impl FnMut(&[u8], Entry)) -> Result<()> {
-        Ok(self.entries.scan(self.shard, &[], |key, bytes| {
-            visit(key, read_entry(bytes));
-            Ok(())
-        })?)
+        self.entries.scan_range(
+            self.shard,
+            &[],
+            |_| true,
+            |key, bytes| read_entry(bytes).map(|entry| visit(key, entry)),
+        )
     }
 
     /// Calls `found` with the place in `keys`, which ascend, and the bytes of each note that is there.
@@ -66,8 +68,8 @@ impl<'a> Stored<'a> {
     }
 }
 
-fn read_entry(bytes: &[u8]) -> Entry<'_> {
-    Entry::read(bytes).expect("an entry that passed its checksum is whole")
+fn read_entry(bytes: &[u8]) -> Result<Entry<'_>> {
+    Entry::read(bytes).ok_or(Error::UnreadableState)
 }
 
 /// Say what becomes of a name's rows, then [`Self::end_entry`]. Names come in ascending order, each once, and so do

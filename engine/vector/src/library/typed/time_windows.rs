@@ -1,5 +1,7 @@
 //! The windows of `GROUP BY window(time, '10 minutes')`.
 
+use multiversion::multiversion;
+
 use super::prelude::*;
 use crate::kernel::{Input, list_array, offsets_of, primitive_array, struct_array};
 use crate::library::operators::date_shifts::in_range;
@@ -71,20 +73,28 @@ fn of_close_times(times: &[i64], length: i64, offset: i64) -> Option<[Vec<i64>; 
     const REACH: i64 = 1 << 31;
     let [base, _] = window_of(times.first()?.checked_sub(REACH)?, length, offset).ok()?;
     window_of(base.checked_add(2 * REACH)?, length, offset).ok()?;
-    let distance = |time: &i64| time.wrapping_sub(base).cast_unsigned();
-    if !(2..2 * REACH).contains(&length) || times.iter().map(distance).fold(0, |all, bits| all | bits) >> 32 != 0 {
+    let short = u32::try_from(length).ok().filter(|length| *length >= 2)?;
+    let mut starts = times.to_vec();
+    if !round_down(&mut starts, base, short) {
         return None;
     }
-    // The quotient is at most one too small. Products of 32 bits are what vector instructions have.
-    let (reciprocal, short) = (((1_u64 << 32) / length.cast_unsigned()) as u32, length as u32);
-    let start = |time: &i64| {
-        let distance = distance(time) as u32;
-        let rest = distance - ((u64::from(distance) * u64::from(reciprocal)) >> 32) as u32 * short;
-        time - i64::from(rest.min(rest.wrapping_sub(short)))
-    };
-    let starts: Vec<_> = times.iter().map(start).collect();
     let ends = starts.iter().map(|start| start + length).collect();
     Some([starts, ends])
+}
+
+/// To whole lengths from `base`. False if a time is not within 32 bits after it.
+#[multiversion(targets("x86_64+avx2"))]
+fn round_down(times: &mut [i64], base: i64, length: u32) -> bool {
+    // A quotient is then at most one too small. Products of 32 bits are what vector instructions have.
+    let (reciprocal, mut all_bits) = (((1_u64 << 32) / u64::from(length)) as u32, 0);
+    for time in times {
+        let distance = time.wrapping_sub(base);
+        let quotient = ((u64::from(distance as u32) * u64::from(reciprocal)) >> 32) as u32;
+        let rest = distance.wrapping_sub((u64::from(quotient) * u64::from(length)).cast_signed());
+        *time = time.wrapping_sub(if rest < length.into() { rest } else { rest - i64::from(length) });
+        all_bits |= distance;
+    }
+    all_bits >> 32 == 0
 }
 
 /// A slide far shorter than the length multiplies the rows. Past this many in one batch it is refused.
