@@ -1,8 +1,8 @@
 //! From a plan to pipelines.
 
+use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, PoisonError};
 
 use deltaic_sql::plan::{Expr, Plan, Query, Scan};
 use deltaic_vector::{BATCH_ROWS, Batch, Context, ValueError};
@@ -22,7 +22,7 @@ use crate::operators::sort::Sort;
 use crate::operators::window::window;
 use crate::pipeline::Pipeline;
 use crate::profile::{Discard, Profile};
-use crate::{Memory, Morsels, Quality, Result, Sink, Stream, held};
+use crate::{Memory, Morsels, Quality, Result, Sink, Stream, held, lock};
 
 /// Where a plan's scans get their rows.
 pub trait Sources: Sync {
@@ -92,7 +92,7 @@ impl<'a> Execution<'a> {
     }
 
     pub fn quality(&self) -> Quality {
-        self.quality.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        lock(&self.quality).clone()
     }
 
     pub(crate) fn query<'p>(&'p self, query: &'p Query) -> Result<Pipeline<'p>> {

@@ -8,9 +8,10 @@
 //!
 //! `expression` evaluates expressions, `hash` has the table under aggregates and joins, and whatever an operator holds
 //! is reserved from [`Memory`]. When that is spent it goes to a `spill` file, and comes back through a `Producer`, as
-//! do a join's rows that found no partner. [`keyed`] is the CDC merge and the writer under it, and a [`Stream`] has
-//! the operators that remember earlier batches. [`view`] runs the several queries of a view's refresh, and
-//! [`tasks`] has other processes do the work of a batch.
+//! do a join's rows that found no partner. Rows that go to the state store travel as `records`.
+//!
+//! [`keyed`] is the CDC merge and the writer under it, and a [`Stream`] has the operators that remember earlier batches.
+//! [`view`] runs the several queries of a view's refresh, and [`tasks`] has other processes do the work of a batch.
 //!
 //! But for the rounding of float sums and the order of unsorted rows, neither an answer nor which row's error is raised
 //! depends on the number of threads.
@@ -23,10 +24,12 @@ mod hash;
 mod held;
 pub mod keyed;
 pub mod layout;
+mod lock;
 mod memory;
 mod operators;
 mod pipeline;
 mod profile;
+mod records;
 mod removal;
 mod scan;
 mod spill;
@@ -37,6 +40,7 @@ pub mod view;
 pub use change::ChangedRows;
 pub use error::{Error, Result};
 pub use execution::{Execution, Sources};
+pub(crate) use lock::lock;
 pub use memory::{Memory, Reservation};
 pub use operators::append::Append;
 pub(crate) use operators::append::check_not_null;

@@ -1,13 +1,13 @@
 //! Rows on disk, split by the hash of their keys, so that each part can be joined or grouped alone.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use arrow_array::UInt32Array;
 use deltaic_vector::{BATCH_ROWS, Batch};
 
 use super::{Buckets, Keys, Partitioning};
 use crate::spill::{SpillFile, SpilledBatch};
-use crate::{Memory, Reservation, Result, held};
+use crate::{Memory, Reservation, Result, held, lock};
 
 /// Any number of threads add rows. These wait in a buffer until each part's share is worth a write.
 pub(crate) struct Partitions {
@@ -113,8 +113,4 @@ impl Buffer {
     fn take(&mut self, memory: &Memory) -> Self {
         std::mem::replace(self, Self::new(self.number + 1, memory))
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

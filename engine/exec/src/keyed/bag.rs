@@ -9,9 +9,9 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::layout::Layout;
-use super::records::{balances, encode, signed_rows, split_sign};
 use super::writer::{Draft, IndexHeader, KeyedWriter};
 use crate::operators::buffer::Buffer;
+use crate::records::{balances, encode, signed_rows, split_sign};
 use crate::removal::read_positions;
 use crate::tasks::Share;
 use crate::{Error, Result, check_not_null};

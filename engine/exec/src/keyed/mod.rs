@@ -13,7 +13,6 @@ mod cdc;
 mod entry;
 mod files;
 mod layout;
-pub(crate) mod records;
 mod writer;
 
 pub use bag::Bag;

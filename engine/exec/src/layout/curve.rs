@@ -5,7 +5,7 @@
 use arrow_array::{ArrayRef, Int64Array};
 use deltaic_vector::{DataType, RowCodec, Rows};
 
-use crate::keyed::records::prefix;
+use crate::records::prefix;
 
 const MOST_RANK_BITS: usize = 10;
 const POSITION_BITS: usize = 60;

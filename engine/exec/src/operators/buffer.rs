@@ -1,13 +1,13 @@
 //! Batches that wait to be read, any number of times: in memory while there is some to spare, and then on disk.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use deltaic_vector::Batch;
 
 use crate::pipeline::Pipeline;
 use crate::spill::{SpillFile, SpilledBatch};
-use crate::{Batches, Memory, Morsels, Reservation, Result, Sink, held};
+use crate::{Batches, Memory, Morsels, Reservation, Result, Sink, held, lock};
 
 /// Clones share their batches.
 #[derive(Clone)]
@@ -96,7 +96,7 @@ impl Buffer {
     }
 
     fn pieces(&self) -> MutexGuard<'_, Pieces> {
-        self.pieces.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.pieces)
     }
 }
 

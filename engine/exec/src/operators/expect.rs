@@ -1,7 +1,7 @@
 //! Expectations: every rule judges every row, even one that another rule drops.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use arrow_array::{ArrayRef, BooleanArray, StringViewArray, StructArray};
 use arrow_buffer::BooleanBuffer;
@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::expression::{Predicate, Scope};
 use crate::pipeline::{Flow, Next, Operator};
-use crate::{Error, Result};
+use crate::{Error, Result, lock};
 
 /// A record shows this much of a value.
 const SHOWN_BYTES: usize = 1024;
@@ -90,7 +90,7 @@ struct Rule<'a> {
 
 impl<'a> Expect<'a> {
     pub fn new(plan: &'a Expectations, scope: &Scope, quality: &'a Mutex<Quality>) -> Self {
-        let mut counts = quality.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut counts = lock(quality);
         let rules = plan.rules.iter().map(|rule| Rule {
             plan: rule,
             condition: Predicate::new([&rule.condition], scope),
@@ -101,7 +101,7 @@ impl<'a> Expect<'a> {
     }
 
     fn count(&self, batch: &Batch, verdicts: &[BooleanArray], kept: &BooleanArray) -> Result<()> {
-        let mut quality = self.quality.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut quality = lock(self.quality);
         let quality = quality.side_of(self.plan);
         quality.dropped_records += kept.false_count() as u64;
         for (rule, passed) in self.rules.iter().zip(verdicts) {

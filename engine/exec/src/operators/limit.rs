@@ -7,12 +7,12 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use deltaic_vector::Batch;
 
 use crate::spill::{SpillFile, SpilledBatch};
-use crate::{Batches, Memory, Morsels, Reservation, Result, Sink, held};
+use crate::{Batches, Memory, Morsels, Reservation, Result, Sink, held, lock};
 
 pub(crate) struct Limit<'a> {
     /// The rows to skip and the rows to keep.
@@ -60,7 +60,7 @@ impl<'a> Limit<'a> {
     }
 
     fn gathered(&self) -> MutexGuard<'_, Gathered> {
-        self.gathered.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.gathered)
     }
 
     fn hold(&self, batch: &Batch) -> Result<Piece> {

@@ -5,11 +5,11 @@ use std::sync::Mutex;
 use deltaic_storage::state::{Keyspace, KeyspaceReader, RunWriter, Shard, State, StateFolder};
 use deltaic_vector::Batch;
 
-use super::{Pass, lock};
+use super::Pass;
 use crate::Result;
-pub(super) use crate::keyed::records::encode;
-use crate::keyed::records::{RecordBuffer, gather, write_layers};
+use crate::lock;
 use crate::pipeline::Pipeline;
+use crate::records::{RecordBuffer, gather, write_layers};
 
 /// The expiry of what is kept for ever.
 pub(super) const NEVER: i64 = i64::MAX;

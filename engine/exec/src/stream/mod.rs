@@ -18,7 +18,7 @@ mod watermark;
 
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use deltaic_sql::plan::{Expr, Plan, Stateful, StatefulOperator};
 use deltaic_storage::state::{State, StateFolder};
@@ -27,10 +27,10 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::expression::Scope;
-use crate::keyed::records::RecordBuffer;
 use crate::operators::buffer::Buffer;
 use crate::pipeline::Pipeline;
-use crate::{Execution, Reservation, Result, Sink};
+use crate::records::RecordBuffer;
+use crate::{Execution, Reservation, Result, Sink, lock};
 pub use erasure::Holding;
 use keyspaces::Keyspaces;
 use watermark::Watermark;
@@ -200,10 +200,6 @@ impl<'p> Pass<'p> {
 fn to_its_end(mut rows: Pipeline) -> Pipeline {
     rows.judged = true;
     rows
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Keeps a sink's locals from one run to the next, so that two passes write no more files than one.

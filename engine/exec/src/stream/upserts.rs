@@ -6,10 +6,10 @@ use arrow_array::{ArrayRef, BooleanArray, Int64Array, new_null_array};
 use deltaic_sql::plan::Query;
 use deltaic_vector::Batch;
 
-use super::{Stream, lock};
+use super::Stream;
 use crate::keyed::{CollectEvents, Events};
 use crate::pipeline::{Flow, Next, Operator, Pipeline};
-use crate::{Execution, Result};
+use crate::{Execution, Result, lock};
 
 impl Stream {
     /// Runs `query`, whose columns at `keys` are the keys of its running aggregate. Each changed group is deleted and

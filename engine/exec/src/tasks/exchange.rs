@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Share;
 use crate::expression::{Scope, evaluate_all};
-use crate::keyed::records::{Record, RecordBuffer, ShardedRecords, encode, gather};
+use crate::records::{Record, RecordBuffer, ShardedRecords, encode, gather};
 use crate::{Batches, Error, Execution, Memory, Morsels, Result};
 
 /// What is read at a go: few requests to an object store, and little memory.

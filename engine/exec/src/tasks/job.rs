@@ -11,9 +11,9 @@ use deltaic_vector::{Context, DataType};
 use serde::{Deserialize, Serialize};
 
 use super::{Exchange, Inbox, SentSamples, Share};
-use crate::keyed::records::ShardedRecords;
 use crate::keyed::{CollectEvents, Draft, EventFacts, MergeCounts, NumberedFiles, Rules, TargetWork};
 use crate::operators::range::Range;
+use crate::records::ShardedRecords;
 use crate::removal::copy_survivors;
 use crate::view::{GroupScan, group_parts, store_groups};
 use crate::{Append, Execution, Memory, Morsels, Quality, Result, Sources};

@@ -9,7 +9,7 @@ use deltaic_vector::text::write_json;
 use deltaic_vector::{DataType, RowCodec, TimeZone};
 use rayon::prelude::*;
 
-use crate::keyed::records::{Record, ShardedRecords, encode, gather};
+use crate::records::{Record, ShardedRecords, encode, gather};
 use crate::{Execution, Result};
 
 /// Floats that were added up in another order may differ by this share.

@@ -19,7 +19,7 @@ use deltaic_storage::state::{Keyspace, KeyspaceReader, Shard, StateFolder};
 use deltaic_vector::{Accumulator, AggregateCall, BATCH_ROWS, Batch, DataType, RowCodec, Rows, SAVED_FORMAT};
 
 use super::change::Change;
-use crate::keyed::records::{Record, RecordBuffer, ShardedRecords, encode, gather, write_layers};
+use crate::records::{Record, RecordBuffer, ShardedRecords, encode, gather, write_layers};
 use crate::{Error, Execution, Result};
 
 /// The tags of a group's records, in the order in which they apply.

@@ -22,10 +22,10 @@ pub(crate) use groups::parts as group_parts;
 pub(crate) use leaves::GroupScan;
 pub(crate) use tasks::store_groups;
 
-use crate::keyed::records::ShardedRecords;
 use crate::keyed::{Bag, Draft};
 use crate::operators::buffer::Buffer;
 use crate::pipeline::Pipeline;
+use crate::records::ShardedRecords;
 use crate::{Append, Execution, Quality, Result, Sources};
 use change::Change;
 use leaves::Leaves;

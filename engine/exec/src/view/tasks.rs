@@ -7,7 +7,7 @@ use deltaic_storage::state::{Keyspace, StateFolder};
 use super::{Refreshed, ViewState, groups};
 use crate::Result;
 use crate::keyed::Draft;
-use crate::keyed::records::ShardedRecords;
+use crate::records::ShardedRecords;
 use crate::tasks::{Done, Driver, Inbox, Leaf, Outlet, Work};
 
 impl ViewState {

@@ -26,3 +26,7 @@ mod vacuum;
 mod view_care;
 mod view_queries;
 mod views;
+
+/// As in the binary. The simulation spends a third of its time in the system's.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

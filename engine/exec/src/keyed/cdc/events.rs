@@ -7,7 +7,7 @@ use deltaic_vector::{Batch, DataType, Field, RowCodec, Rows};
 
 use super::{DigitCounts, Rules};
 use crate::keyed::layout::Layout;
-use crate::keyed::records::{Record, RecordBuffer, ShardedRecords};
+use crate::records::{Record, RecordBuffer, ShardedRecords};
 use crate::{Error, Reservation, Result, Sink};
 
 /// An event's tag is its sequence and then one of these, so at one sequence a delete comes before an upsert.

@@ -16,8 +16,8 @@ use super::{Changes, KeyEvents};
 use crate::Result;
 use crate::keyed::entry::{Entry, RowPosition};
 use crate::keyed::layout::Digest;
-use crate::keyed::records::Record;
 use crate::keyed::writer::{KeyedWriter, ShardEdit, Stored};
+use crate::records::Record;
 
 const NO_DIGEST: Digest = [0; _];
 /// Stands for a key that is new, or that only another tool has written: a delete with a NULL sequence, which is

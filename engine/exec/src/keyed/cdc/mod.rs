@@ -20,8 +20,8 @@ pub use rules::{ColumnPick, END_AT, Rules, START_AT};
 pub use tasks::SentEvents;
 pub(crate) use tasks::{EventFacts, TargetWork};
 
-use super::records::Record;
 use super::writer::{Draft, IndexHeader, KeyedWriter, Stored};
+use crate::records::Record;
 use crate::tasks::Share;
 use crate::{Error, Result};
 use counts::Tally;

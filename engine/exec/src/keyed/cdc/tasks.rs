@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use super::{DigitCounts, Events, History, MergeCounts, Rules, Target};
 use crate::Result;
 use crate::keyed::files::{Difference, Origin};
-use crate::keyed::records::ShardedRecords;
 use crate::keyed::writer::{Draft, KeyedWriter};
+use crate::records::ShardedRecords;
 use crate::tasks::{Done, Driver, Exchange, Inbox, Outlet, Share, Work, size_of_files};
 
 /// The events of one batch, where tasks have left them.

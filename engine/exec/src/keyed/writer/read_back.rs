@@ -15,7 +15,7 @@ use super::KeyedWriter;
 use crate::Result;
 use crate::keyed::entry::RowPosition;
 use crate::keyed::files::{FileNumber, Origin};
-use crate::keyed::records::{Record, RecordBuffer, ShardedRecords};
+use crate::records::{Record, RecordBuffer, ShardedRecords};
 
 impl KeyedWriter<'_> {
     /// Points the names in `files` at their rows there. What the flow remembers under each name stays, and so do

@@ -5,7 +5,7 @@
 
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use arrow_array::{Array, ArrayRef};
 use arrow_buffer::NullBuffer;
@@ -16,7 +16,7 @@ use super::OPERATOR;
 use super::index::Index;
 use super::matching::Verdict;
 use super::shape::{Input, Null, Shape};
-use crate::{Error, Memory, Reservation, Result, held};
+use crate::{Error, Memory, Reservation, Result, held, lock};
 
 pub(super) struct Table {
     rows: Batch,
@@ -87,7 +87,7 @@ impl Table {
         /// A class keeps this many indexes even if memory is short: all that an `IN` of two columns can need.
         const ALWAYS_KEPT: usize = 4;
         self.classes.iter().map(move |(class, indexes)| {
-            let indexes = || indexes.lock().unwrap_or_else(PoisonError::into_inner);
+            let indexes = || lock(indexes);
             let keys: Vec<_> = class.keys.iter().copied().filter(|key| probing.keys.contains(key)).collect();
             if let Some(index) = indexes().get(&keys) {
                 return Ok(index.clone());
@@ -95,7 +95,7 @@ impl Table {
             // Two workers that come at once both make the index, rather than one wait for the other.
             let index = Arc::new(Index::new(shape, &self.rows, class.rows.as_deref(), keys.clone())?);
             let mut indexes = indexes();
-            let mut reserved = self.reserved.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut reserved = lock(&self.reserved);
             let bytes = reserved.bytes() + index.memory();
             if !indexes.contains_key(&keys) && (indexes.len() < ALWAYS_KEPT || self.memory.can_spare(bytes)) {
                 reserved.record(bytes);

@@ -9,10 +9,10 @@ use deltaic_vector::{BATCH_ROWS, Batch, RowCodec};
 
 use super::{Records, partial, pass_tag, scope, with_stored};
 use crate::Result;
-use crate::keyed::records::{Record, ShardedRecords};
 use crate::operators::buffer::Buffer;
+use crate::records::{Record, ShardedRecords, encode};
 use crate::stream::Pass;
-use crate::stream::keyspaces::{NEVER, encode, time_key, time_of};
+use crate::stream::keyspaces::{NEVER, time_key, time_of};
 
 pub(in crate::stream) const SEEN: &str = "seen";
 

@@ -13,10 +13,10 @@ use deltaic_vector::RowCodec;
 use super::states::{Emitter, KeyForm, Merger, saved_group, saving, windows};
 use super::{Records, open_rows, partial, pass_tag, with_stored};
 use crate::Result;
-use crate::keyed::records::{Record, ShardedRecords};
 use crate::operators::buffer::Buffer;
+use crate::records::{Record, ShardedRecords, encode};
 use crate::stream::Pass;
-use crate::stream::keyspaces::{NEVER, encode, scan_due, time_of};
+use crate::stream::keyspaces::{NEVER, scan_due, time_of};
 
 pub(in crate::stream) const GROUPS: &str = "groups";
 

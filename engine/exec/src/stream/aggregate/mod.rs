@@ -13,12 +13,13 @@ use deltaic_sql::plan::{Aggregate, Column, Expr, Groups, StreamAggregate};
 use deltaic_storage::state::{KeyspaceReader, Shard};
 use deltaic_vector::BATCH_ROWS;
 
-use super::{Pass, lock};
+use super::Pass;
 use crate::Result;
 use crate::expression::Scope;
-use crate::keyed::records::{RecordBuffer, ShardedRecords};
+use crate::lock;
 use crate::operators::aggregate::aggregate;
 use crate::pipeline::Pipeline;
+use crate::records::{RecordBuffer, ShardedRecords};
 pub(super) use duplicates::SEEN;
 pub(super) use groups::{GROUPS, stored_keys};
 pub(super) use sessions::{SESSIONS, TIMERS};

@@ -12,10 +12,10 @@ use deltaic_vector::{DataType, RowCodec, Rows};
 
 use super::states::{Emitter, KeyForm, Merger, saved_group, saving, windows};
 use super::{Records, open_rows, partial, pass_tag, scope, with_stored};
-use crate::keyed::records::{Record, ShardedRecords};
 use crate::operators::buffer::Buffer;
+use crate::records::{Record, ShardedRecords, encode};
 use crate::stream::Pass;
-use crate::stream::keyspaces::{NEVER, TIME_BYTES, encode, scan_due, time_key, time_of};
+use crate::stream::keyspaces::{NEVER, TIME_BYTES, scan_due, time_key, time_of};
 use crate::{Error, Result};
 
 pub(in crate::stream) const SESSIONS: &str = "sessions";

@@ -20,9 +20,8 @@ use roaring::RoaringTreemap;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::keyspaces::TIME_BYTES;
-use super::lock;
-use crate::keyed::records::{gather, write_layers};
-use crate::{Execution, Result};
+use crate::records::{gather, write_layers};
+use crate::{Execution, Result, lock};
 use entries::{Entries, InPlaceOfTarget, first_id, is_target};
 use holding::Form;
 pub use holding::Holding;

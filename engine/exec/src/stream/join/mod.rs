@@ -17,8 +17,9 @@ use deltaic_sql::plan::{Join, JoinKind, Plan, StreamJoin};
 use deltaic_vector::Batch;
 use roaring::RoaringTreemap;
 
-use super::{Pass, lock, to_its_end};
+use super::{Pass, to_its_end};
 use crate::Result;
+use crate::lock;
 use crate::operators::buffer::Buffer;
 use crate::operators::join::join;
 use crate::pipeline::{Flow, Next, Operator, Pipeline};

@@ -21,14 +21,14 @@ use roaring::RoaringTreemap;
 
 use super::SideArrivals;
 use crate::expression::{Expression, Scope, evaluate_all};
-use crate::keyed::records::{Record, RecordBuffer, ShardedRecords};
 use crate::operators::aggregate::aggregate;
 use crate::operators::buffer::Buffer;
 use crate::pipeline::Pipeline;
-use crate::stream::keyspaces::{NEVER, encode, scan_due, time_key, time_of};
+use crate::records::{Record, RecordBuffer, ShardedRecords, encode};
+use crate::stream::Pass;
+use crate::stream::keyspaces::{NEVER, scan_due, time_key, time_of};
 use crate::stream::watermark::{greatest, times};
-use crate::stream::{Pass, lock};
-use crate::{Error, Result};
+use crate::{Error, Result, lock};
 
 pub(in crate::stream) const PARTS: [[&str; 2]; 2] =
     [["left rows", "left unmatched"], ["right rows", "right unmatched"]];

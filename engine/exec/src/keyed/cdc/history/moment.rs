@@ -8,7 +8,7 @@ use super::History;
 use crate::Result;
 use crate::keyed::cdc::events::{Event, UPSERT};
 use crate::keyed::layout::{Layout, compare_rows};
-use crate::keyed::records::Record;
+use crate::records::Record;
 
 /// The removal comes first, then the upsert.
 #[derive(Clone, PartialEq)]

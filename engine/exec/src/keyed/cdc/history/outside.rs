@@ -11,8 +11,8 @@ use super::moment::Moment;
 use super::replay::Replay;
 use crate::Result;
 use crate::keyed::files::FileNumber;
-use crate::keyed::records::Record;
 use crate::keyed::writer::{KeyedWriter, ShardEdit, Stored};
+use crate::records::Record;
 
 /// A row of the table. In type 1 its start is empty and its end NULL.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,17 +1,22 @@
 //! Keyed records, sorted into the state store's shards. They spill when memory is spent.
 
-use std::sync::{Mutex, PoisonError};
+mod gather;
+mod layers;
+mod signed;
 
-use arrow_array::cast::AsArray;
-use arrow_array::{ArrayRef, BooleanArray};
-use deltaic_storage::state::{Run, RunWriter, Shard, StateFolder};
-use deltaic_vector::{Batch, RowCodec, Rows};
-use rayon::prelude::*;
+use std::sync::Mutex;
 
-use crate::pipeline::Pipeline;
+use arrow_array::ArrayRef;
+use deltaic_storage::state::Shard;
+use deltaic_vector::{RowCodec, Rows};
+
+pub(crate) use gather::gather;
+pub(crate) use layers::write_layers;
+pub(crate) use signed::{balances, signed_rows, split_sign};
+
 use crate::spill::{SpillFile, Spilled};
 use crate::tasks::Inbox;
-use crate::{Error, Memory, Reservation, Result, Sink};
+use crate::{Error, Reservation, Result, lock};
 
 /// A shard's chunks start small, so that a small batch takes little, and double up to a size that wastes little.
 const FIRST_CHUNK_BYTES: usize = 1 << 10;
@@ -134,7 +139,7 @@ impl ShardedRecords {
     /// Hands over this process's records of a shard, some at a time.
     pub fn drain(&self, shard: Shard, mut visit: impl FnMut(Vec<u8>) -> Result<()>) -> Result<()> {
         self.buffers.iter().try_for_each(|buffer| {
-            let buffer = &mut *buffer.lock().unwrap_or_else(PoisonError::into_inner);
+            let buffer = &mut *lock(buffer);
             buffer.memory.go_on()?;
             buffer.spilled[shard.index()].iter().try_for_each(|spilled| visit(spilled.read()?))?;
             buffer.shards[shard.index()].drain(..).try_for_each(&mut visit)
@@ -187,79 +192,4 @@ pub(crate) fn encode(codec: &RowCodec, columns: &[ArrayRef], rows: usize) -> Row
     let mut encoded = Rows::default();
     codec.encode(columns, rows, &mut encoded);
     encoded
-}
-
-/// Runs `rows` to their end, and has `encode` make `N` kinds of records of them.
-pub(crate) fn gather<const N: usize>(
-    rows: Pipeline,
-    memory: &Memory,
-    encode: impl Fn(&Batch, &mut [RecordBuffer; N]) -> Result<()> + Sync,
-) -> Result<[Vec<RecordBuffer>; N]> {
-    rows.run(&Gather { encode, memory }, memory)
-}
-
-struct Gather<'a, F, const N: usize> {
-    encode: F,
-    memory: &'a Memory,
-}
-
-impl<F: Fn(&Batch, &mut [RecordBuffer; N]) -> Result<()> + Sync, const N: usize> Sink for Gather<'_, F, N> {
-    type Local = [RecordBuffer; N];
-    type Output = [Vec<RecordBuffer>; N];
-
-    fn start(&self, _memory: Reservation) -> Self::Local {
-        std::array::from_fn(|_| RecordBuffer::new(self.memory.reserve()))
-    }
-
-    fn push(&self, records: &mut Self::Local, batch: &Batch) -> Result<()> {
-        (self.encode)(batch, records)
-    }
-
-    fn finish(&self, locals: Vec<Self::Local>) -> Result<Self::Output> {
-        let mut kinds = std::array::from_fn(|_| Vec::new());
-        locals.into_iter().for_each(|local| kinds.iter_mut().zip(local).for_each(|(kind, own)| kind.push(own)));
-        Ok(kinds)
-    }
-}
-
-/// `N` layers of what `write` puts for each shard. There are about `records` entries.
-pub(crate) fn write_layers<const N: usize>(
-    folder: &StateFolder,
-    records: usize,
-    write: impl Fn(Shard, &mut [RunWriter; N]) -> Result<()> + Sync,
-) -> Result<[Vec<Run>; N]> {
-    /// Fewer do not get a thread and a run of their own.
-    const RECORDS_PER_WRITER: usize = 20_000;
-    let shards = Vec::from_iter(Shard::all());
-    let threads = (records / RECORDS_PER_WRITER).clamp(1, rayon::current_num_threads());
-    let written = shards.par_chunks(Shard::COUNT.div_ceil(threads)).map(|shards| {
-        let mut writers = std::array::from_fn(|_| folder.writer());
-        shards.iter().try_for_each(|&shard| write(shard, &mut writers))?;
-        Ok(writers.into_iter().map(RunWriter::finish).collect::<Result<Vec<_>, _>>()?)
-    });
-    let mut written = written.collect::<Result<Vec<_>>>()?;
-    Ok(std::array::from_fn(|at| written.iter_mut().filter_map(|runs| runs[at].take()).collect()))
-}
-
-/// A change's last column, which is true for a removed row, and its others.
-pub(crate) fn split_sign(change: &Batch) -> (&BooleanArray, Batch) {
-    let (is_removed, columns) = change.columns().split_last().expect("a change has a sign");
-    (is_removed.as_boolean(), Batch::new(columns.to_vec(), change.rows()))
-}
-
-/// A record for each row of a change, whose key is the row and whose tag is its sign.
-pub(crate) fn signed_rows(change: Pipeline, codec: &RowCodec, memory: &Memory) -> Result<ShardedRecords> {
-    let [records] = gather(change, memory, |batch, [records]| {
-        let (is_removed, rows) = split_sign(batch);
-        encode(codec, rows.columns(), rows.rows()).iter().zip(is_removed.values()).try_for_each(|(key, is_removed)| {
-            records.push(Shard::of(key), Record { key, tag: &[u8::from(is_removed)], values: &[] })
-        })
-    })?;
-    Ok(ShardedRecords::new(records))
-}
-
-/// Each row among sorted [`signed_rows`], with how much more often it is added than removed.
-pub(crate) fn balances<'r>(records: &[Record<'r>]) -> impl Iterator<Item = (&'r [u8], i64)> {
-    let balance = |copies: &[Record]| copies.iter().map(|copy| 1 - 2 * i64::from(copy.tag[0])).sum();
-    records.chunk_by(|a, b| a.key == b.key).map(move |copies| (copies[0].key, balance(copies)))
 }
