@@ -16,12 +16,16 @@ impl Bloom {
         Self(vec![0; values.div_ceil(VALUES_PER_WORD).next_power_of_two()])
     }
 
-    /// Values that SQL finds equal have the same hash. That of a NULL means nothing.
+    /// Values that SQL finds equal have the same hash, and so have all NULLs, whatever lies under them.
     pub fn hashes(column: &ArrayRef, data_type: &DataType) -> Vec<u64> {
         const GOLDEN_RATIO: u64 = 0x9E37_79B9_7F4A_7C15;
         if let Some(values) = integers(column) {
             let mixed = values.iter().map(|value| u128::from(value.cast_unsigned()) * u128::from(GOLDEN_RATIO));
-            return mixed.map(|product| (product >> 64) as u64 ^ product as u64).collect();
+            let mut hashes: Vec<_> = mixed.map(|product| (product >> 64) as u64 ^ product as u64).collect();
+            if let Some(nulls) = column.nulls() {
+                (!nulls.inner()).set_indices().for_each(|row| hashes[row] = 0);
+            }
+            return hashes;
         }
         let keys = KeyCodec::new(vec![data_type.clone()]).encode(slice::from_ref(column), column.len());
         (0..keys.len()).map(|row| keys.hash(row)).collect()

@@ -254,6 +254,17 @@ fn a_built_side_in_the_order_of_the_range_gives_every_pair() {
     }
 }
 
+/// The additions leave different numbers under the two sides' NULLs.
+#[test]
+fn nulls_that_match_do_so_in_every_slab() {
+    let query =
+        deltaic_sql::optimize(sql("SELECT count(*) FROM (SELECT nullif(id % 10, 0) + 1 AS k, id FROM range(200000)) b
+         JOIN (SELECT nullif(id % 10, 0) + 50 AS k, id FROM range(300000)) p
+         ON p.k <=> b.k AND b.id BETWEEN p.id AND p.id + 1"));
+    let pairs = Tables::new(FULL_BATCHES).with_execution(usize::MAX, |execution| execution.collect(&query));
+    assert_eq!(to_rows(&pairs.unwrap()), [[whole(20_000)]]);
+}
+
 #[test]
 fn a_bound_that_fails_is_an_error_only_where_no_conjunct_guards_it() {
     let mut tables = Tables::new(FULL_BATCHES);
