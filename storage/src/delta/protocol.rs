@@ -87,7 +87,8 @@ impl Protocol {
 
     /// `metadata` without a mode of column mapping that only its property asks for, which readers must pass over.
     pub(super) fn without_idle_mapping(&self, mut metadata: Metadata) -> Metadata {
-        if !self.maps_columns() && !metadata.schema_string.contains(PHYSICAL_NAME) {
+        let asks = Properties(&metadata.configuration).mapping() != Ok(Mapping::None);
+        if asks && !self.maps_columns() && !metadata.schema_string.contains(PHYSICAL_NAME) {
             metadata.configuration.retain(|key, _| !key.eq_ignore_ascii_case(properties::COLUMN_MAPPING));
         }
         metadata
@@ -122,13 +123,14 @@ impl Protocol {
 
     /// The features in force, whether they are listed or a version implies them.
     pub fn features(&self) -> Vec<&str> {
-        match self.writer_list() {
+        let mut features: Vec<_> = match self.writer_list() {
             Some(listed) => listed.iter().map(String::as_str).collect(),
             None => {
-                let implied = IMPLIED.iter().filter(|(_, since)| *since <= self.min_writer_version);
-                implied.map(|(name, _)| *name).filter(|name| *name != COLUMN_MAPPING || self.maps_columns()).collect()
+                IMPLIED.iter().filter(|(_, since)| *since <= self.min_writer_version).map(|(name, _)| *name).collect()
             }
-        }
+        };
+        features.retain(|name| *name != COLUMN_MAPPING || self.maps_columns());
+        features
     }
 
     /// Some writers leave an empty list under a version that has none.

@@ -311,11 +311,23 @@ fn mapping_counts_only_where_the_protocol_has_it() {
         assert_eq!(scratch.ids(), [0, 1]);
         assert_eq!(scratch.snapshot().commits_from(Version(0)).unwrap()[0].added.len(), 1);
     }
-    scratch.commit_foreign(0, &[versions(1, 5), id_metadata(mode), add("a.parquet")]);
-    assert_eq!(commit(scratch.begin()).protocol().min_reader_version, 1);
-    let mapped = commit(scratch.define(id_definition(&[("delta.columnMapping.mode", "name")])).unwrap());
-    assert_eq!(mapped.protocol().reader_features, Some(vec!["columnMapping".to_owned()]));
-    assert_eq!(scratch.ids(), [0, 1]);
+}
+
+#[test]
+fn turning_mapping_on_tells_readers_too() {
+    let mode = |mode| id_definition(&[("delta.columnMapping.mode", mode)]);
+    for protocol in [versions(1, 5), features(&[], &["columnMapping"])] {
+        let scratch = Scratch::new();
+        write_parquet(&scratch, "a.parquet", &id_batch(0..2));
+        let idle = id_metadata(json!({"delta.columnMapping.mode": "name"}));
+        scratch.commit_foreign(0, &[protocol, idle, add("a.parquet")]);
+        let unmapped = commit(scratch.define(mode("none")).unwrap());
+        assert!(!unmapped.protocol().reader_features.iter().flatten().any(|it| it == "columnMapping"));
+        assert_eq!(scratch.snapshot().property("delta.columnMapping.mode"), Some("none"));
+        let mapped = commit(scratch.define(mode("name")).unwrap());
+        assert_eq!(mapped.protocol().reader_features, Some(vec!["columnMapping".to_owned()]));
+        assert_eq!(scratch.ids(), [0, 1]);
+    }
 }
 
 #[test]
