@@ -138,6 +138,8 @@ fn schemas_and_columns_are_listed(project: &Project) {
 
 fn set_without_a_value_shows_it(project: &Project) {
     assert_eq!(project.csv("SET a = 1; SET a; SET b"), "key,value\na,1\nkey,value\nb,<undefined>\n");
+    let hidden = project.csv("SET db.Password = x1; SET db.Password; SET url = h?token=x1; SET url");
+    assert_eq!(hidden, "key,value\ndb.Password,[REDACTED]\nkey,value\nurl,[REDACTED]\n");
 }
 
 fn tables_and_views_tell_how_they_are_made(project: &Project) {

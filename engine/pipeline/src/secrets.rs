@@ -54,6 +54,13 @@ pub(crate) fn fill_in_address(setting: &str) -> Result<String, String> {
     fill_in_with(setting, |scope, key| look_up(scope, key).inspect(|value| hide(value)))
 }
 
+/// Like Spark, it also hides a value if that or its key only looks like a credential.
+pub(crate) fn shown_setting(key: &str, value: &str) -> String {
+    const SIGNS: [&str; 6] = ["secret", "password", "token", "accesskey", "access.key", "account.key"];
+    let both = format!("{key} {value}").to_ascii_lowercase();
+    if SIGNS.iter().any(|sign| both.contains(sign)) { REDACTED.to_owned() } else { redact(value.to_owned()) }
+}
+
 /// For Python to keep out of what it prints. It may come by any secret unseen, in a setting or in the environment.
 pub(crate) fn spellings_of_all() -> BTreeSet<String> {
     let variables = std::env::vars_os().filter(|(name, _)| name.as_encoded_bytes().starts_with(PREFIX.as_bytes()));

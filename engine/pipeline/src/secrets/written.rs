@@ -23,6 +23,7 @@ fn value_of(text: &str, name: Range<usize>) -> Option<Range<usize>> {
     let is_option = text[..name.start].ends_with('.');
     let rest = rest.trim_start_matches(|c| matches!(c, '=' | '>') || is_option && matches!(c, ',' | ':'));
     let rest = rest.trim_start().trim_start_matches('\\');
+    let rest = rest.strip_prefix(['r', 'R']).unwrap_or(rest);
     let quote = rest.chars().next().filter(|c| QUOTES.contains(c))?;
     let value = rest.trim_start_matches(quote);
     // The value is empty, or the string ends here to be joined to a secret.
@@ -49,6 +50,7 @@ mod tests {
             (r#"'M required clientSecret="ab" user="c";'"#, r#"'M required clientSecret="**" user="c";'"#),
             (r#""M password=\"ab\";""#, r#""M password=\"***";""#),
             ("'M password=''ab'';'", "'M password=''**'';'"),
+            ("password => r'a\\b', x", "password => r'***', x"),
             ("password = 'ab\ncd", "password = '**\ncd"),
             (r#".option("kafka.ssl.key.password", "ab")"#, r#".option("kafka.ssl.key.password", "**")"#),
         ] {

@@ -118,8 +118,8 @@ impl<'a> Session<'a> {
             }
             StatementKind::Other(name) => Err(unsupported(&name, span)),
             StatementKind::Set { key, value: None } => {
-                let value =
-                    self.scope.conf.get(&key).map_or("<undefined>".to_owned(), |it| secrets::redact(it.clone()));
+                let shown = |value: &String| secrets::shown_setting(&key, value);
+                let value = self.scope.conf.get(&key).map_or("<undefined>".to_owned(), shown);
                 return deliver(results, vec![("key", texts([key])), ("value", texts([value]))]);
             }
             StatementKind::Set { .. } | StatementKind::UseCatalog(_) | StatementKind::UseSchema(_) => {
