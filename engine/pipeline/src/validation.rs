@@ -183,7 +183,12 @@ impl Draft {
             // A test's table that stands in for a missing one tells nothing of that.
             let is_real =
                 |table: &Arc<StoredTable>| world.project.stand_ins.is_none() || table.snapshot.id() == position.id;
-            if let Some(table) = world.tables.get(root)?.filter(|table| input.streaming && is_real(table)) {
+            let stored = world.tables.get(root)?;
+            if stored.is_none() && input.streaming {
+                let fault = format!("its source `{}` has been dropped", input.name);
+                self.need_full_refresh(world.sources.problem(needs_full_refresh(dataset, &fault, flow.at)));
+            }
+            if let Some(table) = stored.filter(|table| input.streaming && is_real(table)) {
                 let stream = TableStream { table: &table, reading, source: &input.name, target: &dataset.label() };
                 match stream.since(Some(position)) {
                     Ok(_) => {}

@@ -29,3 +29,6 @@ steps:
   - command: vacuum
     args: [--table, raw, --retain-hours, '0', --dry-run, --conf, spark.databricks.delta.retentionDurationCheck.enabled=false]
     says: ['`main.default.fed` has read main.default.raw only up to']
+  - command: validate
+    queries: [{sql: DROP TABLE raw, rows: []}]
+  - {command: validate, exit: 2, says: ['its source `main.default.raw` has been dropped', '`main.default.fed` cannot']}
