@@ -235,7 +235,9 @@ impl Parser<'_> {
         // Without its `;`, the value would swallow the next definition in silence.
         let text = self.skip_until(Self::at_definition);
         let (key, value) = text.split_once('=').map_or((text, None), |(key, value)| (key, Some(value.trim())));
-        let key = key.trim().trim_matches('`');
+        // A lone backquote would make a name of all that follows, statements too.
+        let key = key.trim();
+        let key = key.strip_prefix('`').and_then(|key| key.strip_suffix('`')).unwrap_or(key);
         if key.is_empty() || !key.chars().all(is_key_char) {
             return Err(Diagnostic::new("INVALID_SET_SYNTAX", "expected `SET key = value`", self.since(start))
                 .with_help("a key holds letters, digits, `_`, `-` and `.`, and no quotes"));
