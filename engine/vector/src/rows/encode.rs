@@ -130,7 +130,12 @@ impl<'a> Column<'a> {
                 let values = self.array.as_string_view();
                 self.write_each(bytes, cursors, |row, out| {
                     let text = values.value(row).as_bytes();
-                    out[..text.len()].iter_mut().zip(text).for_each(|(out, byte)| *out = byte.wrapping_add(1));
+                    match text.len() {
+                        16.. => copy_plus_one::<16>(text, out),
+                        4.. => copy_plus_one::<4>(text, out),
+                        1.. => copy_plus_one::<1>(text, out),
+                        0 => {}
+                    }
                     text.len() + 1
                 });
             }
@@ -178,6 +183,16 @@ impl<'a> Column<'a> {
 fn copy(value: &[u8], out: &mut [u8]) -> usize {
     out[..value.len()].copy_from_slice(value);
     value.len()
+}
+
+/// In pieces of `N` bytes, of which `text` has at least one. The last may overlap, so no loop is left for a tail.
+#[inline]
+fn copy_plus_one<const N: usize>(text: &[u8], out: &mut [u8]) {
+    let (out, plus_one) = (&mut out[..text.len()], |piece: &[u8; N]| piece.map(|byte| byte.wrapping_add(1)));
+    out.as_chunks_mut().0.iter_mut().zip(text.as_chunks().0).for_each(|(out, piece)| *out = plus_one(piece));
+    if let (Some(out), Some(piece)) = (out.last_chunk_mut(), text.last_chunk()) {
+        *out = plus_one(piece);
+    }
 }
 
 fn nested<'a>(columns: impl Iterator<Item = (&'a ArrayRef, &'a DataType)>, count: usize, floats: Floats) -> Rows {

@@ -13,7 +13,7 @@ use parquet::file::writer::{SerializedPageWriter, SerializedRowGroupWriter, Trac
 use parquet::schema::types::ColumnDescPtr;
 
 use super::bounds::Bounds;
-use super::compress::{Compressor, zstd};
+use super::compress::{Compressor, Search, zstd};
 use super::dictionary::Dictionary;
 use crate::data::encoder::{BOUND_BYTES, zstd_level};
 
@@ -65,7 +65,11 @@ impl Chunk {
         self.index.append(nulls == rows, least, greatest, nulls as i64, None);
         self.bounds.merge(&bounds);
         self.nulls += nulls as u64;
-        let buf = if encoding == Encoding::PLAIN { self.compressor.plain_page(body) } else { zstd(body, true) }?;
+        let buf = if encoding == Encoding::PLAIN {
+            self.compressor.plain_page(body)
+        } else {
+            zstd(body, Search::Everywhere)
+        }?;
         let (num_values, levels) = (rows as u32, Encoding::RLE);
         let page = Page::DataPage {
             buf,
@@ -85,7 +89,7 @@ impl Chunk {
         row_group: &mut SerializedRowGroupWriter<W>,
     ) -> Result<()> {
         let dictionary_page = (dictionary.len() > 0).then(|| {
-            let (buf, num_values) = (zstd(dictionary.plain(), true)?, dictionary.len() as u32);
+            let (buf, num_values) = (zstd(dictionary.plain(), Search::Everywhere)?, dictionary.len() as u32);
             let page = Page::DictionaryPage { buf, num_values, encoding: Encoding::PLAIN, is_sorted: false };
             Ok::<_, ParquetError>(CompressedPage::new(page, dictionary.plain().len()))
         });

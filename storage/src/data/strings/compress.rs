@@ -14,29 +14,44 @@ use crate::data::encoder::zstd_level;
 
 /// A table of matches that stays in the first-level cache makes zstd a quarter faster on text, for a sixth more bytes.
 const HASH_LOG: u32 = 10;
-/// How far apart the places are at which zstd then looks for a repeat.
-const SPARSE_STEP: u32 = 4096;
 const SAMPLE_BYTES: usize = 32 << 10;
-/// Repeats are looked for if a sample is this much larger without them.
-const WORTHWHILE_PERCENT: usize = 125;
+
+/// How far apart the places are at which zstd looks for a repeat.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Search {
+    Everywhere = 0,
+    /// A quarter faster. Long repeats are still found.
+    InSteps = 7,
+    NextToNowhere = 4096,
+}
 
 #[derive(Default)]
 pub(super) struct Compressor {
     /// Decided by the first large page of plain values.
-    repeats_pay: Option<bool>,
+    search: Option<Search>,
 }
 
 impl Compressor {
     pub fn plain_page(&mut self, body: &[u8]) -> Result<Bytes> {
-        if self.repeats_pay.is_none() && body.len() >= 8 * SAMPLE_BYTES {
-            let sample = &body[body.len() - SAMPLE_BYTES..];
-            self.repeats_pay = Some(zstd(sample, false)?.len() * 100 > zstd(sample, true)?.len() * WORTHWHILE_PERCENT);
+        if self.search.is_none() && body.len() >= 8 * SAMPLE_BYTES {
+            self.search = Some(quickest_search(&body[body.len() - SAMPLE_BYTES..])?);
         }
-        zstd(body, self.repeats_pay.unwrap_or(true))
+        zstd(body, self.search.unwrap_or(Search::Everywhere))
     }
 }
 
-pub(super) fn zstd(body: &[u8], seeks_repeats: bool) -> Result<Bytes> {
+/// The more time one saves, the more bytes it may cost.
+fn quickest_search(sample: &[u8]) -> Result<Search> {
+    let least = zstd(sample, Search::Everywhere)?.len();
+    for (search, most_percent) in [(Search::NextToNowhere, 125), (Search::InSteps, 110)] {
+        if zstd(sample, search)?.len() * 100 <= least * most_percent {
+            return Ok(search);
+        }
+    }
+    Ok(Search::Everywhere)
+}
+
+pub(super) fn zstd(body: &[u8], search: Search) -> Result<Bytes> {
     thread_local! {
         /// Its tables are as large as a page, so a thread keeps one for all columns.
         static ZSTD: RefCell<(zstd::bulk::Compressor<'static>, Vec<u8>)> = RefCell::default();
@@ -48,7 +63,7 @@ pub(super) fn zstd(body: &[u8], seeks_repeats: bool) -> Result<Bytes> {
     let compressed = ZSTD.with_borrow_mut(|(zstd, out)| {
         zstd.set_compression_level(zstd_level().map_err(io::Error::other)?.compression_level())?;
         zstd.set_parameter(CParameter::HashLog(HASH_LOG))?;
-        zstd.set_parameter(CParameter::TargetLength(if seeks_repeats { 0 } else { SPARSE_STEP }))?;
+        zstd.set_parameter(CParameter::TargetLength(search as u32))?;
         zstd.set_parameter(CParameter::LiteralCompressionMode(ParamSwitch::Enable))?;
         out.reserve(zstd::zstd_safe::compress_bound(body.len()));
         zstd.compress_to_buffer(body, out)?;
@@ -64,7 +79,7 @@ pub(super) fn zstd(body: &[u8], seeks_repeats: bool) -> Result<Bytes> {
 mod tests {
     use xxhash_rust::xxh3::xxh3_128;
 
-    use super::Compressor;
+    use super::{Compressor, Search};
 
     #[test]
     fn repeats_are_looked_for_only_where_they_pay() {
@@ -74,7 +89,7 @@ mod tests {
         for (body, repeats_pay, most_percent) in [(hashes, false, 52), (paths, true, 15)] {
             let mut compressor = Compressor::default();
             let page = compressor.plain_page(body.as_bytes()).unwrap();
-            assert_eq!(compressor.repeats_pay, Some(repeats_pay));
+            assert_eq!(compressor.search.map(|search| search != Search::NextToNowhere), Some(repeats_pay));
             assert!(page.len() * 100 <= body.len() * most_percent);
             assert_eq!(zstd::decode_all(&page[..]).unwrap(), body.as_bytes());
         }

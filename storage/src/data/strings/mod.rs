@@ -11,6 +11,7 @@ mod dictionary;
 mod hybrid;
 
 use std::io::Write;
+use std::ops::Range;
 
 use arrow_array::{Array, StringViewArray};
 use arrow_buffer::NullBufferBuilder;
@@ -106,28 +107,30 @@ impl StringColumn {
     }
 
     fn push(&mut self, strings: &StringViewArray, start: usize, rows: usize) {
-        let (views, page) = (strings.views(), self.chunk.pages());
-        let mut push = |row: usize| {
-            let value = Value { view: views[row], bytes: strings.value(row).as_bytes() };
-            if self.uses_dictionary {
+        let nulls = strings.nulls().map(|nulls| nulls.slice(start, rows)).filter(|nulls| nulls.null_count() > 0);
+        let Some(nulls) = nulls else {
+            self.present.append_n_non_nulls(rows);
+            return self.push_present(strings, start..start + rows);
+        };
+        self.present.append_buffer(&nulls);
+        nulls.valid_slices().for_each(|(first, end)| self.push_present(strings, start + first..start + end));
+    }
+
+    fn push_present(&mut self, strings: &StringViewArray, rows: Range<usize>) {
+        let value = |(&view, row)| Value { view, bytes: strings.value(row).as_bytes() };
+        let (values, page) = (strings.views()[rows.clone()].iter().zip(rows).map(value), self.chunk.pages());
+        if self.uses_dictionary {
+            for value in values {
                 let (code, is_new_to_page) = self.dictionary.code(value, page);
                 self.codes.push(code);
                 if is_new_to_page {
                     self.bounds.add(value);
                 }
-            } else {
+            }
+        } else {
+            for value in values {
                 value.write_plain(&mut self.plain);
                 self.bounds.add(value);
-            }
-        };
-        match strings.nulls().map(|nulls| nulls.slice(start, rows)).filter(|nulls| nulls.null_count() > 0) {
-            Some(nulls) => {
-                nulls.valid_indices().for_each(|row| push(start + row));
-                self.present.append_buffer(&nulls);
-            }
-            None => {
-                (start..start + rows).for_each(push);
-                self.present.append_n_non_nulls(rows);
             }
         }
     }
