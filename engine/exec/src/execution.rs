@@ -203,9 +203,9 @@ impl<'a> Execution<'a> {
         let row = |exprs: &Vec<Expr>| {
             Ok(Batch::new(exprs.iter().map(|expr| scope.compile(expr).column(&one_row)).collect::<Result<_>>()?, 1))
         };
-        let batches = rows.chunks(BATCH_ROWS).map(|rows| {
-            held::concatenate(rows.iter().map(row).collect::<Result<_>>()?, self.memory.reserve(), OPERATOR)
-        });
+        let batches = rows
+            .chunks(BATCH_ROWS)
+            .map(|rows| held::concatenate_serially(rows.iter().map(row).collect::<Result<_>>()?));
         Buffered::new(batches.collect::<Result<_>>()?, self.memory.reserve(), OPERATOR)
     }
 

@@ -98,7 +98,9 @@ impl Reservation {
 
     /// As [`Self::try_grow`], for an operator that cannot go on without the memory.
     pub(crate) fn grow(&mut self, bytes: usize, operator: &'static str) -> Result<()> {
-        if self.try_grow(bytes) { Ok(()) } else { Err(Error::OutOfMemory { operator, limit: self.memory.limit }) }
+        // Others may have overdrawn the budget, and then even no bytes do not fit.
+        let fits = bytes == 0 || self.try_grow(bytes);
+        if fits { Ok(()) } else { Err(Error::OutOfMemory { operator, limit: self.memory.limit }) }
     }
 
     /// Grows or shrinks to `bytes` in all.
@@ -142,5 +144,19 @@ impl Reservation {
 impl Drop for Reservation {
     fn drop(&mut self) {
         self.clear();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Memory;
+
+    #[test]
+    fn an_overdrawn_budget_refuses_only_growth() {
+        let memory = Memory::new(100);
+        let (mut own, mut other) = (memory.reserve(), memory.reserve());
+        own.resize(50, "a test").unwrap();
+        other.record(200);
+        assert_eq!([10, 10, 11].map(|bytes| own.resize(bytes, "a test").is_ok()), [true, true, false]);
     }
 }

@@ -64,7 +64,7 @@ pub(crate) struct Buffered {
 impl Buffered {
     pub fn new(batches: Vec<Batch>, mut memory: Reservation, operator: &'static str) -> Result<Self> {
         let bytes = batches.iter().map(held::memory).sum();
-        memory.resize(bytes, operator)?;
+        memory.insist(bytes, operator)?;
         Ok(Self { batches, bytes, _memory: memory })
     }
 }

@@ -129,3 +129,10 @@ fn plans_and_expressions_as_deep_as_sql_may_nest_fit_the_stack() {
     let plan = Plan::Project { input: Box::new(plan), columns };
     assert_eq!(sorted(Tables::new(FULL_BATCHES).run(plan).unwrap()), numbers([0, 1]));
 }
+
+#[test]
+fn a_short_values_list_needs_no_budget() {
+    let query = sql("SELECT * FROM VALUES (1L), (2L)");
+    let rows = Tables::new(FULL_BATCHES).with_execution(1, |it| it.collect(&query));
+    assert_eq!(to_rows(&rows.unwrap()), numbers(1..3));
+}
