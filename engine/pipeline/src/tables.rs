@@ -91,6 +91,12 @@ impl Tables {
         self.knowing(self.known().clone())
     }
 
+    /// As [`Self::fork`], at the cost of only these tables.
+    pub fn fork_of<'r>(&self, roots: impl Iterator<Item = &'r str>) -> Self {
+        let known = self.known();
+        self.knowing(roots.filter_map(|root| Some((root.to_owned(), known.get(root)?.clone()))).collect())
+    }
+
     fn knowing(&self, known: HashMap<String, Option<Arc<StoredTable>>>) -> Self {
         Self { environment: self.environment.clone(), known: Mutex::new(known), written: self.written.clone() }
     }

@@ -21,7 +21,7 @@ use std::sync::{Mutex, PoisonError};
 use announce::FlowIds;
 use call::{Call, Ending, Past};
 pub(crate) use call::{fail, run};
-pub(crate) use reads::{Read, Reads, stored_input};
+pub(crate) use reads::{Read, Reads, still_inputs, stored_input};
 pub(crate) use retries::Retries;
 pub(crate) use staging::FLOW_OPERATIONS;
 pub(crate) use table_stream::TableStream;

@@ -10,8 +10,8 @@ use deltaic_storage::delta::{FileRows, Snapshot};
 use deltaic_storage::store::{FileInfo, Store};
 use deltaic_vector::Scalar;
 
-use crate::plan::{Input, InputKind, Reading, World};
-use crate::tables::StoredTable;
+use crate::plan::{FlowPlan, Input, InputKind, Reading, World};
+use crate::tables::{StoredTable, Tables};
 use crate::{Problem, RowCounter};
 
 #[derive(Clone)]
@@ -39,6 +39,15 @@ impl Read {
             InputKind::Kafka(source) => Self::Kafka(world.listings.records(source)?),
         })
     }
+}
+
+/// A flow's tables, held still. Another flow that loses a race reads them anew at any time, and the position that is
+/// recorded must be that of the rows that were read.
+pub(crate) fn still_inputs(world: World, flow: &FlowPlan) -> Tables {
+    world.tables.fork_of(flow.inputs.values().filter_map(|input| match &input.kind {
+        InputKind::Table { root, .. } => Some(&**root),
+        _ => None,
+    }))
 }
 
 /// At the version that `input` reads.

@@ -11,12 +11,12 @@ use deltaic_storage::delta::{AddFile, FileRows};
 use serde_json::{Value, json};
 
 use super::Cause;
-use super::movement::Movement;
+use super::movement::{Movement, position};
 use crate::definition::Dataset;
 use crate::plan::{FlowPlan, InputKind, ViewPlan, World};
-use crate::progress::{TableProgress, files_digest};
-use crate::tables::StoredTable;
-use crate::update::{Read, stored_input};
+use crate::progress::{Position, TableProgress, files_digest};
+use crate::tables::{StoredTable, Tables};
+use crate::update::{Read, still_inputs, stored_input};
 use crate::{Problem, spark};
 
 /// An incremental refresh must promise to cost less than this share of a recompute, as its estimate is the less sure.
@@ -24,6 +24,7 @@ const MOST_COST: f64 = 0.7;
 
 pub(crate) struct Choice<'a> {
     world: World<'a>,
+    inputs: Tables,
     dataset: &'a Dataset,
     flow: &'a FlowPlan,
     plan: &'a ViewPlan,
@@ -50,6 +51,7 @@ impl<'a> Choice<'a> {
     ) -> Result<Self, Problem> {
         let mut choice = Self {
             world,
+            inputs: still_inputs(world, flow),
             dataset,
             flow,
             plan,
@@ -68,7 +70,8 @@ impl<'a> Choice<'a> {
             return Ok(choice.recompute(Some(edit)));
         }
         for (&source, input) in &flow.inputs {
-            choice.movements.insert(source, Movement::of(world, flow, source, last.positions.get(&input.key))?);
+            let movement = Movement::of(choice.still_world(), flow, source, last.positions.get(&input.key))?;
+            choice.movements.insert(source, movement);
         }
         let clock = [stored.time, choice.time];
         let varies =
@@ -146,7 +149,8 @@ impl<'a> Choice<'a> {
 
     /// What each scan of the program reads.
     pub fn reads(&self) -> Result<BTreeMap<SourceId, Read>, Problem> {
-        let wholes = self.flow.inputs.iter().map(|(&source, input)| Ok((source, Read::whole(self.world, input)?)));
+        let wholes =
+            self.flow.inputs.iter().map(|(&source, input)| Ok((source, Read::whole(self.still_world(), input)?)));
         let parts = self.program.iter().flat_map(|program| &program.leaves).filter_map(|(&source, leaf)| {
             let (Leaf::Gained(of) | Leaf::Lost(of)) = leaf else { return None };
             let Movement::Known(table, changes) = &self.movements[of] else { return None };
@@ -154,6 +158,11 @@ impl<'a> Choice<'a> {
             Some(Ok((source, Read::Table { snapshot: table.snapshot.clone(), rows: rows.clone() })))
         });
         wholes.chain(parts).collect()
+    }
+
+    /// Where the view stands after the refresh, by the keys of its inputs.
+    pub fn positions(&self) -> Result<BTreeMap<String, Position>, Problem> {
+        self.flow.inputs.values().map(|input| Ok((input.key.clone(), position(self.still_world(), input)?))).collect()
     }
 
     /// The details of the `planning_information` event. `target` is the view as it was.
@@ -175,7 +184,7 @@ impl<'a> Choice<'a> {
         let sources = self.flow.inputs.iter().map(|(source, input)| {
             table_information(
                 &input.name,
-                input_table(self.world, self.flow, *source).as_deref(),
+                input_table(self.still_world(), self.flow, *source).as_deref(),
                 self.movements.get(source),
             )
         });
@@ -184,6 +193,10 @@ impl<'a> Choice<'a> {
             "source_table_information": sources.collect::<Value>(),
             "target_table_information": table_information(&self.dataset.label(), target, None),
         })
+    }
+
+    fn still_world(&self) -> World<'_> {
+        World { tables: &self.inputs, ..self.world }
     }
 
     fn moved(&self) -> BTreeMap<SourceId, Moved> {

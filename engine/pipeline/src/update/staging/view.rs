@@ -12,7 +12,7 @@ use crate::plan::ViewPlan;
 use crate::progress::{ViewProgress, files_digest, metric};
 use crate::update::reads::Reads;
 use crate::update::table::Stop;
-use crate::views::{Cause, Choice, position};
+use crate::views::{Cause, Choice};
 
 impl<'a> Staging<'a> {
     pub fn choose_refresh(&self, view: &'a ViewPlan) -> Result<Choice<'a>, Stop> {
@@ -49,15 +49,13 @@ impl<'a> Staging<'a> {
         mut metrics: Vec<(&str, u64)>,
         warnings: Vec<String>,
     ) -> Result<(), Stop> {
-        let (world, flow) = (self.world, &self.plan.flows[0]);
         metrics.extend([(metric::OUTPUT_ROWS, done.added_rows), (metric::OUTPUT_BYTES, done.written_bytes)]);
         metrics.extend(choice.is_incremental().then_some((metric::DELETED_ROWS, done.removed_rows)));
         self.sampling(0).keep(&done.quality, &self.folder, &mut self.manifest.state)?;
         let files = view.keeps_up().then(|| files_digest(&self.transaction.files()));
         self.progress.view =
             Some(ViewProgress { definition: view.definition.clone(), time: choice.time, files, state });
-        let positions = flow.inputs.values().map(|input| Ok((input.key.clone(), position(world, input)?)));
-        let positions = positions.collect::<Result<_, Stop>>()?;
+        let positions = choice.positions()?;
         self.settle_state()?;
         if !choice.is_incremental() {
             self.progress.current.clear();
