@@ -3,11 +3,12 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Barrier};
 
-use deltaic_pipeline::{Error, FlowStatus, Observer, Options, Refresh, RowCounter};
+use deltaic_pipeline::{Error, FlowReport, FlowStatus, Observer, Options, Refresh, RowCounter};
 use deltaic_storage::Environment;
 use deltaic_storage::store::{Fault, FaultyStore, LocalStore};
 use serde_json::json;
 
+use crate::continuous::eventually;
 use crate::scratch::Scratch;
 
 const PIPELINE: &str = "
@@ -135,6 +136,47 @@ fn a_retry_goes_on_after_a_second_run_and_the_log_counts_each_row_once() {
     let counted = "SELECT sum(details:flow_progress.metrics.num_output_rows::INT) FROM event_log()
                    WHERE origin.flow_name LIKE '%raw' OR origin.flow_name LIKE '%even' GROUP BY origin.flow_name";
     assert_eq!(scratch.answers(&["TABLE total", counted]), [vec!["12"], vec!["3", "3"]]);
+}
+
+/// While `held` is being written, `loser` loses to a second run that has added a row, and so reads `raw` anew.
+#[test]
+fn a_view_records_the_version_that_it_read_though_another_flow_finds_a_later_one() {
+    #[derive(Default)]
+    struct Race {
+        held_writes: AtomicBool,
+        loser_writes: AtomicBool,
+        loser_has_ended: AtomicBool,
+    }
+    impl Observer for Race {
+        fn flow_ended(&self, report: &FlowReport) {
+            self.loser_has_ended.fetch_or(report.flow.ends_with(".loser"), Ordering::SeqCst);
+        }
+    }
+    let view = |name| format!("; CREATE MATERIALIZED VIEW {name} AS SELECT sum(id) AS total FROM raw");
+    let mut scratch = Scratch::new(&format!("{PIPELINE}{}{}", view("held"), view("loser")));
+    scratch.land([json!({"id": 2})]);
+    let (scratch, race) = (Arc::new(scratch), Arc::new(Race::default()));
+    let (second, cues) = (scratch.clone(), race.clone());
+    let store = FaultyStore::scripted(Arc::new(LocalStore::default()), move |_, path| {
+        if path.contains("/held/part-") {
+            cues.held_writes.store(true, Ordering::SeqCst);
+            eventually("the loser ends", || cues.loser_has_ended.load(Ordering::SeqCst));
+        } else if path.contains("/loser/part-") && !cues.loser_writes.swap(true, Ordering::SeqCst) {
+            eventually("the held view is written", || cues.held_writes.load(Ordering::SeqCst));
+            std::fs::remove_file(second.folder().join(".deltaic/pipelines/shop/lock")).unwrap();
+            std::fs::write(second.folder().join("landing/later.json"), r#"{"id": 6}"#).unwrap();
+            let mut refresh = Refresh::default();
+            refresh.tables = vec!["raw".to_owned(), "loser".to_owned()];
+            std::thread::scope(|scope| _ = scope.spawn(|| second.update_with(Options::default(), &refresh)));
+        }
+        None
+    });
+    let mut options = Options::default();
+    (options.environment, options.threads) = (Some(Environment::new(Arc::new(store))), 4.try_into().ok());
+    assert!(scratch.open(options).update(&Refresh::default(), &*race).unwrap().succeeded());
+    assert_eq!(scratch.answers(&["TABLE held", "TABLE loser"]), [["2"], ["8"]]);
+    scratch.update();
+    assert_eq!(scratch.rows("TABLE held"), ["8"]);
 }
 
 #[test]
