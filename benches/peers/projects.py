@@ -8,11 +8,11 @@ import resource
 import statistics
 import subprocess
 import sys
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from bench import Failure, all_met
 from options import one_of, parser_of
 
 MEDALLION = Path(__file__).resolve().parents[2] / "examples/medallion"
@@ -34,10 +34,6 @@ TARGET = f"""
 CREATE STREAMING TABLE latest_{{n}};
 AUTO CDC INTO latest_{{n}} FROM {SOURCE} KEYS (id) SEQUENCE BY seq;
 """
-
-
-class Failure(Exception):
-    pass
 
 
 @dataclass
@@ -148,18 +144,14 @@ def main() -> int:
     args = parser.parse_args()
     most = min(OPEN_FILES, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
-    status = 0
-    for name in args.names:
-        with tempfile.TemporaryDirectory(prefix="run-", dir=args.cache) as folder:
-            try:
-                text, is_met = FIGURES[name](Project(args.bin, Path(folder), args.runs, args.scale))
-            except Failure as failure:
-                print(f"FAIL {name}: {failure}")
-                return 1
-        is_missed = not is_met and args.scale >= 1
+
+    def is_met(name: str, folder: Path) -> bool:
+        text, is_within = FIGURES[name](Project(args.bin, folder, args.runs, args.scale))
+        is_missed = not is_within and args.scale >= 1
         print(f"{name:9}{text}{'  MISS' if is_missed else ''}", flush=True)
-        status |= is_missed
-    return status
+        return not is_missed
+
+    return int(not all_met(args.names, args.cache, is_met))
 
 
 if __name__ == "__main__":

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 use std::io::Write;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 use deltaic_pipeline::{Error, FlowReport, FlowStatus, Observer, Problem, RowCounter};
 use indicatif::{HumanCount, MultiProgress, ProgressBar, ProgressState, ProgressStyle};
+use parking_lot::Mutex;
 
 use crate::summary;
 
@@ -58,11 +59,11 @@ impl Observer for Console {
             .lines
             .add(ProgressBar::new_spinner().with_style(style.with_key("rows", rows)).with_message(printable(flow)));
         line.enable_steady_tick(REDRAW_INTERVAL);
-        self.running.lock().unwrap_or_else(PoisonError::into_inner).insert(flow.to_owned(), line);
+        self.running.lock().insert(flow.to_owned(), line);
     }
 
     fn flow_ended(&self, report: &FlowReport) {
-        let line = self.running.lock().unwrap_or_else(PoisonError::into_inner).remove(&report.flow);
+        let line = self.running.lock().remove(&report.flow);
         if let Some(line) = line {
             line.finish_and_clear();
             self.lines.remove(&line);

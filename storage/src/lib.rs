@@ -14,6 +14,7 @@
 
 pub mod data;
 pub mod delta;
+pub mod envelope;
 mod environment;
 mod error;
 pub mod layout;

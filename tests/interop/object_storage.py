@@ -32,7 +32,7 @@ import crash
 REPOSITORY = Path(__file__).resolve().parents[2]
 sys.path.append(str(REPOSITORY / "benches/peers"))
 
-from object_stores import Proxy, Request, Server, azurite, bare_environment, free_port, minio  # noqa: E402
+from object_stores import BUCKET, Proxy, Request, Server, azurite, bare_environment, free_port, minio  # noqa: E402
 
 RUN_SECONDS = 120
 KEYED = """
@@ -422,6 +422,31 @@ def continuous_run_holds_the_lock_until_it_dies(site: Site) -> None:
     expect("rows", site.sql("SELECT id FROM copy ORDER BY id"), [[1], [2]])
 
 
+def a_lock_that_was_deleted_is_lost_and_nothing_else(site: Site) -> None:
+    """Its holder writes it with `If-Match`, to which S3 then answers 404."""
+
+    def writes_of_lock() -> int:
+        return sum(request.method == "PUT" and request.path.endswith("/lock") for request in site.proxy.requests)
+
+    def commits() -> int:
+        return len(site.server.sizes(f"{site.key}/storage/tables/main/default/copy/_delta_log"))
+
+    site.define(COPY)
+    site.land("1.json", b'{"id": 1}')
+    with site.start("run", "--continuous") as child:
+        until("the first file is taken", commits)
+        site.server.files.delete_file(f"{BUCKET}/{site.key}/storage/pipelines/project/lock")
+        before = writes_of_lock()
+        until("the lock is written again", lambda: writes_of_lock() > before)
+        site.land("2.json", b'{"id": 2}')
+        until("the second file is taken", lambda: commits() > 1)
+        child.send_signal(signal.SIGTERM)
+        expect("status", child.wait(RUN_SECONDS), 0)
+    expect("a lock is left", "project/lock" in site.server.sizes(f"{site.key}/storage/pipelines"), False)
+    site.call("run")
+    expect("rows", site.sql("SELECT id FROM copy ORDER BY id"), [[1], [2]])
+
+
 def mistakes_are_named_without_secrets(site: Site) -> None:
     site.define(COPY)
     site.land("1.json", b'{"id": 1}')
@@ -485,6 +510,7 @@ ON_S3 = [
     listing_has_pages_and_any_names,
     state_comes_from_the_cache_or_else_the_bucket,
     continuous_run_holds_the_lock_until_it_dies,
+    a_lock_that_was_deleted_is_lost_and_nothing_else,
     mistakes_are_named_without_secrets,
 ]
 STORES = {

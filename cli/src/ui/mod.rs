@@ -11,10 +11,11 @@ use std::io::{self, ErrorKind, IsTerminal, Write};
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use clap::Args;
 use deltaic_pipeline::{Error, Monitor, Observer, Problem};
+use parking_lot::Mutex;
 
 use crate::arguments::{ProjectOptions, Run};
 use crate::console::Console;
@@ -44,7 +45,7 @@ pub fn run(arguments: Arguments, console: &Console) -> Result<ExitCode, Error> {
     let monitor = Monitor::open(&arguments.path, arguments.project.into_options())?;
     let page = Page::serve(monitor, arguments.port, console).map_err(|problem| Error::Failed(problem.into()))?;
     _ = writeln!(io::stdout(), "{}", page.address);
-    let problems = lock(&page.monitor).problems();
+    let problems = page.monitor.lock().problems();
     problems.iter().for_each(|problem| console.warning(problem));
     page.stay(console).map(|()| ExitCode::SUCCESS)
 }
@@ -78,7 +79,7 @@ impl Page {
         let monitor = Arc::new(Mutex::new(monitor));
         let asked = monitor.clone();
         let answer = move |path: &str, query: &str| match path.strip_prefix("/api/") {
-            Some(name) => api::answer(name, query, |question| lock(&asked).answer(question)),
+            Some(name) => api::answer(name, query, |question| asked.lock().answer(question)),
             None => assets::answer(path),
         };
         let address =
@@ -109,8 +110,4 @@ fn listen(port: Option<u16>, console: &Console) -> Result<TcpListener, Problem> 
             Err(problem)
         }
     }
-}
-
-fn lock(monitor: &Mutex<Monitor>) -> MutexGuard<'_, Monitor> {
-    monitor.lock().unwrap_or_else(PoisonError::into_inner)
 }

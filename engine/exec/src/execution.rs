@@ -1,12 +1,12 @@
 //! From a plan to pipelines.
 
-use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use deltaic_sql::plan::{Expr, Plan, Query, Scan};
 use deltaic_vector::{BATCH_ROWS, Batch, Context, ValueError};
 use foldhash::HashSet;
+use parking_lot::Mutex;
 
 use crate::expression::{Predicate, Scope};
 use crate::operators::aggregate::aggregate;
@@ -22,7 +22,7 @@ use crate::operators::sort::Sort;
 use crate::operators::window::window;
 use crate::pipeline::Pipeline;
 use crate::profile::{Discard, Profile};
-use crate::{Memory, Morsels, Quality, Result, Sink, Stream, held, lock};
+use crate::{Memory, Morsels, Quality, Result, Sink, Stream, held};
 
 /// Where a plan's scans get their rows.
 pub trait Sources: Sync {
@@ -92,7 +92,7 @@ impl<'a> Execution<'a> {
     }
 
     pub fn quality(&self) -> Quality {
-        lock(&self.quality).clone()
+        self.quality.lock().clone()
     }
 
     pub(crate) fn query<'p>(&'p self, query: &'p Query) -> Result<Pipeline<'p>> {

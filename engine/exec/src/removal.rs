@@ -34,7 +34,7 @@ pub(crate) fn remove_rows_with(
 ) -> Result<Survivors> {
     let emptied = rows.extract_if(.., |(file, positions)| file.live_rows() == Some(positions.len()));
     emptied.for_each(|(file, _)| transaction.remove(&file));
-    let bytes = rows.iter().map(|(file, _)| file.size).sum();
+    let bytes = AddFile::total_size(rows.iter().map(|(file, _)| file));
     // A vector needs its file's row count, which another tool may not have logged.
     let counted = rows.iter().all(|(file, _)| file.rows().is_some());
     if rows.is_empty() || (counted && transaction.prefers_vectors(bytes)) {
@@ -55,7 +55,7 @@ pub(crate) fn copy_survivors(transaction: &Transaction, rows: &[Removal]) -> Res
         }
         Ok(writer.finish()?)
     };
-    let bytes: u64 = rows.iter().map(|(file, _)| file.size).sum();
+    let bytes = AddFile::total_size(rows.iter().map(|(file, _)| file));
     let writers = ((bytes / BYTES_PER_WRITER) as usize).clamp(1, rayon::current_num_threads());
     Ok(rows.par_chunks(rows.len().div_ceil(writers).max(1)).map(copy).collect::<Result<Vec<_>>>()?.concat())
 }

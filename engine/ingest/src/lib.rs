@@ -28,7 +28,6 @@ mod json;
 mod kafka;
 mod limits;
 mod listing;
-mod lock;
 mod morsel;
 mod names;
 mod notes;

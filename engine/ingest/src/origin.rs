@@ -1,11 +1,11 @@
 //! What a file's path and the store say about its rows: partition values and `_metadata`.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Int64Array, StringViewArray, StructArray, TimestampMicrosecondArray};
+use arrow_array::{ArrayRef, StructArray};
+use deltaic_sql::plan::FileMetadata;
 use deltaic_storage::store::FileInfo;
-use deltaic_vector::{DataType, Field, Fields};
+use deltaic_vector::Field;
 use percent_encoding::percent_decode_str;
 
 use crate::Result;
@@ -84,29 +84,9 @@ pub(crate) fn folder_values(path: &str) -> impl Iterator<Item = (Cow<'_, str>, O
     pairs.map(move |(key, value)| (decode(key), (!value.is_empty() && value != NULL_FOLDER).then(|| decode(value))))
 }
 
-pub(crate) fn metadata_fields() -> Fields {
-    Arc::new([
-        Field::new("file_path", DataType::String),
-        Field::new("file_name", DataType::String),
-        Field::new("file_size", DataType::BigInt),
-        Field::new("file_block_start", DataType::BigInt),
-        Field::new("file_block_length", DataType::BigInt),
-        Field::new("file_modification_time", DataType::Timestamp),
-    ])
-}
-
-/// A row for each file. Its block is the whole file, so that no value depends on how the work was cut.
+/// A row for each file.
 pub(crate) fn metadata(files: &[&FileInfo]) -> StructArray {
-    let uris: Vec<_> = files.iter().map(|file| file.uri()).collect();
-    let sizes = Arc::new(Int64Array::from_iter_values(files.iter().map(|file| file.size.cast_signed())));
-    let modified = TimestampMicrosecondArray::from_iter_values(files.iter().map(|file| file.modified));
-    let columns: Vec<ArrayRef> = vec![
-        Arc::new(StringViewArray::from_iter_values(&uris)),
-        Arc::new(uris.iter().map(|uri| uri.rsplit('/').next()).collect::<StringViewArray>()),
-        sizes.clone(),
-        Arc::new(Int64Array::from(vec![0; files.len()])),
-        sizes,
-        Arc::new(modified.with_data_type(DataType::Timestamp.to_arrow())),
-    ];
-    StructArray::new(metadata_fields().iter().map(Field::to_arrow).collect(), columns, None)
+    let of = |file: &&FileInfo| FileMetadata { uri: file.uri(), size: file.size, modified: file.modified };
+    let columns = FileMetadata::columns(&Vec::from_iter(files.iter().map(of)));
+    StructArray::new(FileMetadata::fields().iter().map(Field::to_arrow).collect(), columns, None)
 }

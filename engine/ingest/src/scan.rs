@@ -2,16 +2,16 @@
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use arrow_array::Array;
 use arrow_select::concat::concat;
 use deltaic_storage::store::{FileInfo, Store};
 use deltaic_vector::Batch;
+use parking_lot::Mutex;
 
 use crate::csv::CsvFile;
 use crate::json::JsonFile;
-use crate::lock::locked;
 use crate::morsel::{self, Morsel, Part};
 use crate::names::same_name;
 use crate::notes::{Cause, Note, Notes};
@@ -80,7 +80,7 @@ impl FileScan {
     /// One for each file and cause, of the morsels that have been read.
     pub fn warnings(&self) -> Vec<String> {
         let mut merged: BTreeMap<(usize, &Cause), (u64, Note)> = BTreeMap::new();
-        let notes = locked(&self.notes);
+        let notes = self.notes.lock();
         for (&(file, slice), notes) in notes.iter() {
             for (cause, note) in &notes.0 {
                 match merged.entry((file, cause)) {
@@ -235,7 +235,7 @@ impl<'a> Reader<'a> {
 
     fn hand_in_notes(&mut self) {
         if let Some(part) = self.parts.first().filter(|_| !self.rows.notes.0.is_empty()) {
-            let mut all = locked(&self.scan.notes);
+            let mut all = self.scan.notes.lock();
             all.insert((part.file, part.slice.start()), std::mem::take(&mut self.rows.notes));
         }
     }

@@ -1,7 +1,9 @@
 //! The columns that a source has settled on.
 
+use deltaic_sql::plan::FileMetadata;
 use deltaic_sql::syntax::parse_schema;
 use deltaic_storage::store::FileInfo;
+use deltaic_vector::text::backquoted;
 use deltaic_vector::{DataType, Field};
 use serde::{Deserialize, Serialize};
 
@@ -58,7 +60,7 @@ impl FileSchema {
 
     /// `_metadata`, which a query may name but `*` leaves out. A scan numbers it after the columns.
     pub fn hidden(&self) -> Vec<Field> {
-        vec![Field::new("_metadata", DataType::Struct(crate::origin::metadata_fields()))]
+        vec![Field::new("_metadata", DataType::Struct(FileMetadata::fields().into()))]
     }
 }
 
@@ -78,7 +80,7 @@ fn sql(data_type: &DataType) -> String {
         DataType::Array(element) => format!("array<{}>", sql(element)),
         DataType::Map(key, value) => format!("map<{},{}>", sql(key), sql(value)),
         DataType::Struct(fields) => {
-            let field = |field: &Field| format!("`{}`:{}", field.name.replace('`', "``"), sql(&field.data_type));
+            let field = |field: &Field| format!("{}:{}", backquoted(&field.name), sql(&field.data_type));
             format!("struct<{}>", fields.iter().map(field).collect::<Vec<_>>().join(","))
         }
         plain => plain.to_string(),

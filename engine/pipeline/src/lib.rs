@@ -49,7 +49,6 @@ mod python;
 mod report;
 mod rewind;
 mod samples;
-mod sealed;
 mod secrets;
 mod session;
 mod sources;
@@ -70,7 +69,6 @@ pub use problem::{Error, Place, Problem};
 pub use project::{Options, Project};
 pub use report::{ExpectationReport, FlowReport, FlowStatus, Observer, RowCounter, UpdateReport};
 pub use rewind::{Rewind, Rewound};
-pub use session::{Results, Session};
 pub use spark::Engine;
 pub use status::{FlowStanding, Status, TableStatus, UpdateStatus};
 pub use testing::{Mismatch, RowDiff, TestOutcome, TestReport, Tests};
@@ -84,6 +82,6 @@ pub use views::{Explanation, Verdict, Verification};
 pub use {
     durations::duration,
     monitor::{EventFilter, Monitor, Question},
-    session::ParquetResults,
+    session::{ParquetResults, Results, Session},
     spark::serve_spark_task,
 };

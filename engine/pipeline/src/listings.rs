@@ -4,11 +4,12 @@
 
 use std::collections::HashMap;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 
 use deltaic_ingest::{Error, FileSchema, FileSource, KafkaBatch, KafkaSource, Result};
 use deltaic_storage::store::{FileInfo, Store};
+use parking_lot::Mutex;
 
 use crate::Project;
 
@@ -58,7 +59,7 @@ impl Listings {
 
     pub fn files(&self, read: &FileRead) -> Result<Vec<FileInfo>> {
         let listed = self.files.get_or_make(&read.spelling, || Ok(read.source.list(&*self.store)?.into()))?;
-        let withheld = self.withheld.lock().unwrap_or_else(PoisonError::into_inner);
+        let withheld = self.withheld.lock();
         Ok(listed.iter().filter(|file| !withheld.contains(&file.path)).cloned().collect())
     }
 
@@ -68,7 +69,7 @@ impl Listings {
 
     /// Leaves a file that is still being written to a later update.
     pub fn withhold(&self, path: &str) {
-        self.withheld.lock().unwrap_or_else(PoisonError::into_inner).push(path.to_owned());
+        self.withheld.lock().push(path.to_owned());
     }
 
     /// Makes stored schemas take in the columns of the newest files now, rather than when a batch meets them.
@@ -111,7 +112,7 @@ impl<T: Clone> Cache<T> {
 
     /// No lock is held while making, which may use the pool. Of two that race, both get the first's.
     fn get_or_make(&self, key: &str, make: impl FnOnce() -> Result<T>) -> Result<T> {
-        let entries = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let entries = || self.0.lock();
         let known = entries().get(key).cloned();
         known.map_or_else(|| make().map(|made| entries().entry(key.to_owned()).or_insert(made).clone()), Ok)
     }

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, HashMap};
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use deltaic_sql::syntax::Ident;
 use deltaic_sql::{Diagnostic, Span};
 use deltaic_storage::store::{Store, is_url};
 use deltaic_vector::DataType;
+use parking_lot::Mutex;
 
 /// What one part of a path may hold on common file systems.
 const MAX_PART_BYTES: usize = 255;
@@ -62,12 +63,7 @@ pub(crate) fn name_parts(name: &str) -> Vec<String> {
     name.split('.').map(|part| part.trim().trim_matches('`').to_owned()).collect()
 }
 
-/// As SQL spells one part of a name, whatever it holds.
-pub(crate) fn backquoted(part: &str) -> String {
-    format!("`{}`", part.replace('`', "``"))
-}
-
-/// The same, but plain if it can be read as nothing else.
+/// In backquotes, unless it can be read as nothing else.
 pub(crate) fn identifier(part: &str) -> String {
     Ident { text: part.to_owned(), span: Span::default() }.to_string()
 }
@@ -270,7 +266,7 @@ impl Folders {
             let is_exact = Path::new(folder).join(name).exists();
             return if is_exact { Some(name.to_owned()) } else { find(&self.store.list(folder, "").ok()?) };
         }
-        let mut listed = self.listed.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut listed = self.listed.lock();
         if !listed.contains_key(folder) {
             listed.insert(folder.to_owned(), self.store.list(folder, "").ok()?);
         }

@@ -100,7 +100,8 @@ pub struct Options {
     pub cache: Option<PathBuf>,
     /// In bytes. By default 10 GiB.
     pub cache_size: Option<u64>,
-    /// By default the local disk and object storage, the machine's clock and random ids.
+    /// For this crate's tests, which bring their own store, clock and ids. It is no part of the interface.
+    #[doc(hidden)]
     pub environment: Option<Environment>,
     /// For a test, which reads no real table.
     pub(crate) attaches_nothing: bool,
@@ -297,7 +298,8 @@ impl Project {
         rewind::run(member.as_ref().unwrap_or(self), rewind, observer)
     }
 
-    /// For queries over the stored tables.
+    /// For `deltaic sql`. It is no part of the interface: a program reads the tables with any Delta reader.
+    #[doc(hidden)]
     pub fn session(&self, observer: &dyn Observer) -> Result<Session<'_>, Error> {
         Session::new(self, observer)
     }

@@ -8,10 +8,10 @@ mod written;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
-use std::sync::{PoisonError, RwLock};
 
 use deltaic_sql::plan::Query;
 use deltaic_sql::{Diagnostic, Span};
+use parking_lot::RwLock;
 
 pub(crate) const PREFIX: &str = "DELTAIC_SECRET_";
 const REDACTED: &str = "[REDACTED]";
@@ -27,7 +27,7 @@ static HIDDEN: RwLock<BTreeSet<String>> = RwLock::new(BTreeSet::new());
 /// The error is the name of the variable that is not set.
 pub(crate) fn read(scope: &str, key: &str) -> Result<String, String> {
     let value = look_up(scope, key)?;
-    READ.write().unwrap_or_else(PoisonError::into_inner).extend(spellings::of(&value));
+    READ.write().extend(spellings::of(&value));
     Ok(value)
 }
 
@@ -71,13 +71,13 @@ pub(crate) fn spellings_of_all() -> BTreeSet<String> {
 
 pub(crate) fn hide(secret: &str) {
     if secret.trim().len() >= SHORTEST_FOUND_WITHIN {
-        HIDDEN.write().unwrap_or_else(PoisonError::into_inner).insert(secret.trim().to_owned());
+        HIDDEN.write().insert(secret.trim().to_owned());
     }
 }
 
 /// A source's text, with a star for each byte of what is hidden, so that places in it stay.
 pub(crate) fn starred(text: &str) -> Cow<'_, str> {
-    let hidden = HIDDEN.read().unwrap_or_else(PoisonError::into_inner);
+    let hidden = HIDDEN.read();
     let mut written = Vec::from_iter(hidden.iter().filter(|secret| text.contains(*secret)));
     written.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     written.into_iter().fold(text.into(), |text, secret| text.replace(secret, &"*".repeat(secret.len())).into())
@@ -105,8 +105,8 @@ fn fill_in_with(setting: &str, read: fn(&str, &str) -> Result<String, String>) -
 }
 
 pub(crate) fn redact(text: String) -> String {
-    let read = READ.read().unwrap_or_else(PoisonError::into_inner);
-    let hidden = HIDDEN.read().unwrap_or_else(PoisonError::into_inner);
+    let read = READ.read();
+    let hidden = HIDDEN.read();
     let all = || read.iter().chain(hidden.iter());
     if !all().any(|secret| text.contains(secret)) {
         return text;
@@ -128,11 +128,11 @@ pub(crate) fn redact(text: String) -> String {
 
 fn holds_one(text: &str) -> bool {
     let holds = |secret: &String| text == secret || secret.len() >= SHORTEST_FOUND_WITHIN && text.contains(secret);
-    READ.read().unwrap_or_else(PoisonError::into_inner).iter().any(holds)
+    READ.read().iter().any(holds)
 }
 
 pub(crate) fn none_is_read() -> bool {
-    READ.read().unwrap_or_else(PoisonError::into_inner).is_empty()
+    READ.read().is_empty()
 }
 
 /// A plan may hold a secret in any form that constants fold to, so none is shown once one has been read.

@@ -1,7 +1,6 @@
 //! `deltaic status`: how each table stands, from its own log and manifest and the event log's. No data file is opened.
 
 mod declared;
-mod size;
 mod updates;
 
 use std::collections::{BTreeMap, HashSet};
@@ -10,7 +9,6 @@ use deltaic_storage::state::Keyspace;
 use rayon::prelude::*;
 
 pub(crate) use declared::DeclaredTable;
-pub(crate) use size::Size;
 pub use updates::UpdateStatus;
 
 use crate::event_log::{Summary, is_under_way};
@@ -158,7 +156,7 @@ impl TableStatus {
     fn measure(&mut self, table: &StoredTable) -> Result<(), Problem> {
         self.version = Some(table.snapshot.version().0);
         self.files = table.snapshot.files().len() as u64;
-        Size { rows: self.rows, bytes: self.bytes } = Size::of(&table.snapshot);
+        (self.rows, self.bytes) = (table.snapshot.live_rows(), table.snapshot.size());
         self.updated = table.snapshot.time()?.checked_mul(1000);
         let keyspaces = table.manifest()?.into_iter().flat_map(|manifest| manifest.state.values());
         self.state_bytes = keyspaces.map(Keyspace::bytes).fold(0, u64::saturating_add);

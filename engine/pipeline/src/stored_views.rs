@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use deltaic_storage::{Error, envelope};
 use serde::{Deserialize, Serialize};
 
 use crate::definition::{Dataset, Definitions, Kind};
 use crate::names::{FullName, Layout, Namespace};
-use crate::{Problem, Project, sealed};
+use crate::{Problem, Project};
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct StoredView {
@@ -49,21 +50,26 @@ impl StoredView {
     }
 
     fn read(project: &Project, path: &str) -> Result<Option<Self>, Problem> {
-        sealed::read(project, path, "run the pipeline that defines the view")
+        match envelope::read(&*project.environment.store, path) {
+            Err(Error::NotFound { .. }) => Ok(None),
+            Err(error @ Error::Damaged { .. }) => {
+                Err(Problem::from(error).with_help("run the pipeline that defines the view"))
+            }
+            view => Ok(Some(view?)),
+        }
     }
 }
 
 /// Stores the pipeline's views, and drops those that it no longer defines. Each update does, so a crash costs nothing.
 pub(crate) fn publish(project: &Project, definitions: &Definitions) -> Result<(), Problem> {
-    let mut defined = HashSet::new();
+    let (store, mut defined) = (&*project.environment.store, HashSet::new());
     for dataset in definitions.datasets.iter().filter(|dataset| dataset.kind == Kind::View) {
         let (view, path) = (StoredView::new(project, dataset), project.layout.view(&dataset.name));
         if StoredView::read(project, &path).ok().flatten().as_ref() != Some(&view) {
-            sealed::write(project, &path, &view)?;
+            envelope::replace(store, &path, &view)?;
         }
         defined.insert(path);
     }
-    let store = &project.environment.store;
     for file in store.walk(&project.layout.views(), &|_| true)?.unwrap_or_default() {
         let is_own = |view: StoredView| view.owner == project.name && view.target.as_deref() == project.target();
         if !defined.contains(&file.path) && StoredView::read(project, &file.path).ok().flatten().is_some_and(is_own) {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use deltaic_exec::table_statistics;
 use deltaic_sql::plan::Statistics;
@@ -10,6 +10,7 @@ use deltaic_storage::delta::{Manifest, Snapshot, Table, Version};
 use deltaic_storage::store::{FileInfo, is_url};
 use deltaic_storage::{Environment, Error, Result};
 use deltaic_vector::Field;
+use parking_lot::Mutex;
 
 use crate::progress::{TablePosition, TableProgress, Undone};
 use crate::project::STACK_BYTES;
@@ -42,16 +43,16 @@ impl Tables {
     }
 
     pub fn get(&self, root: &str) -> Result<Option<Arc<StoredTable>>> {
-        let known = self.known().get(root).cloned();
+        let known = self.known.lock().get(root).cloned();
         known.map_or_else(|| self.reload(root), Ok)
     }
 
     /// Reads those that lie in buckets side by side, as each takes several round trips. `get` meets any fault again.
     pub fn preload(&self, roots: impl Iterator<Item = String>) {
         const MOST_THREADS: usize = 32;
-        let roots = Vec::from_iter(roots.filter(|root| is_url(root) && !self.known().contains_key(root)));
+        let roots = Vec::from_iter(roots.filter(|root| is_url(root) && !self.known.lock().contains_key(root)));
         let (threads, roots) = (roots.len().min(MOST_THREADS), Mutex::new(roots));
-        let next = || roots.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        let next = || roots.lock().pop();
         let load = |root: String| self.get(&root)?.map(|table| table.snapshot.mark()).transpose().map(drop);
         std::thread::scope(|scope| {
             for _ in 0..threads {
@@ -64,7 +65,7 @@ impl Tables {
     /// For a table that somebody else has written since.
     pub fn reload(&self, root: &str) -> Result<Option<Arc<StoredTable>>> {
         let Some(snapshot) = self.table(root).snapshot()? else {
-            self.known().insert(root.to_owned(), None);
+            self.known.lock().insert(root.to_owned(), None);
             return Ok(None);
         };
         self.adopt(snapshot).map(Some)
@@ -88,12 +89,12 @@ impl Tables {
 
     /// What is known now, for work that must not see tables move under it.
     pub fn fork(&self) -> Self {
-        self.knowing(self.known().clone())
+        self.knowing(self.known.lock().clone())
     }
 
     /// As [`Self::fork`], at the cost of only these tables.
     pub fn fork_of<'r>(&self, roots: impl Iterator<Item = &'r str>) -> Self {
-        let known = self.known();
+        let known = self.known.lock();
         self.knowing(roots.filter_map(|root| Some((root.to_owned(), known.get(root)?.clone()))).collect())
     }
 
@@ -103,7 +104,7 @@ impl Tables {
 
     /// As [`Self::catch_up_with`], for one table.
     pub fn catch_up_on(&self, root: &str, other: &Self) {
-        let theirs = other.known().get(root).cloned().flatten();
+        let theirs = other.known.lock().get(root).cloned().flatten();
         self.catch_up_with(&self.knowing(HashMap::from([(root.to_owned(), theirs)])));
     }
 
@@ -112,15 +113,15 @@ impl Tables {
         let next_number =
             |snapshot: &Snapshot| snapshot.manifest_number().map(|it| it.map_or(0, |it| it.saturating_add(1)));
         let between = base.map_or(Ok(0), next_number)?..next_number(newest)?;
-        let written = self.written().get(newest.table().root()).cloned().unwrap_or_default();
+        let written = self.written.lock().get(newest.table().root()).cloned().unwrap_or_default();
         Ok(base.is_none_or(|base| base.id() == newest.id())
             && (between.is_empty() || (written.start <= between.start && between.end <= written.end)))
     }
 
     /// Takes the later versions that a fork has come to know.
     pub fn catch_up_with(&self, fork: &Self) {
-        let mut known = self.known();
-        for (root, theirs) in fork.known().iter().filter_map(|(root, table)| Some((root, table.as_ref()?))) {
+        let mut known = self.known.lock();
+        for (root, theirs) in fork.known.lock().iter().filter_map(|(root, table)| Some((root, table.as_ref()?))) {
             let is_later = |ours: &Arc<StoredTable>| {
                 ours.snapshot.id() == theirs.snapshot.id() && ours.snapshot.version() < theirs.snapshot.version()
             };
@@ -143,7 +144,7 @@ impl Tables {
         let fresh = self.knowing(HashMap::new());
         let Ok(Some(table)) = fresh.reload(root) else { return false };
         if table.snapshot.id() != known.snapshot.id() {
-            self.known().insert(root.to_owned(), Some(table));
+            self.known.lock().insert(root.to_owned(), Some(table));
         }
         self.catch_up_with(&fresh);
         true
@@ -152,7 +153,7 @@ impl Tables {
     /// After a commit of ours.
     pub fn remember(&self, snapshot: Snapshot, manifest: Manifest) -> Result<Arc<StoredTable>> {
         if let Some(number) = snapshot.manifest_number()? {
-            let mut written = self.written();
+            let mut written = self.written.lock();
             let row = written.entry(snapshot.table().root().to_owned()).or_default();
             *row = if row.end == number { row.start } else { number }..number.saturating_add(1);
         }
@@ -161,16 +162,8 @@ impl Tables {
 
     fn keep(&self, table: StoredTable) -> Arc<StoredTable> {
         let table = Arc::new(table);
-        self.known().insert(table.snapshot.table().root().to_owned(), Some(table.clone()));
+        self.known.lock().insert(table.snapshot.table().root().to_owned(), Some(table.clone()));
         table
-    }
-
-    fn written(&self) -> MutexGuard<'_, HashMap<String, Range<i64>>> {
-        self.written.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn known(&self) -> MutexGuard<'_, HashMap<String, Option<Arc<StoredTable>>>> {
-        self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

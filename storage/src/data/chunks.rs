@@ -2,9 +2,10 @@
 
 use std::io::{self, Read};
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use bytes::{Buf, Bytes};
+use parking_lot::Mutex;
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 
@@ -53,7 +54,7 @@ impl Chunks {
 
     /// The store's error, if one lies behind the decoder's.
     pub fn take_failure(&self) -> Option<Error> {
-        self.0.failure.lock().unwrap_or_else(PoisonError::into_inner).take()
+        self.0.failure.lock().take()
     }
 
     /// The rest of the prefetched column that holds `position`.
@@ -68,7 +69,7 @@ impl Chunks {
         let windows = &self.0.windows;
         let own = windows.partition_point(|(column, _)| column.start <= range.start).checked_sub(1);
         let Some((column, window)) = own.map(|own| &windows[own]) else { return self.read_stored(range) };
-        let (start, bytes) = &mut *window.lock().unwrap_or_else(PoisonError::into_inner);
+        let (start, bytes) = &mut *window.lock();
         if range.start < *start || range.end > *start + bytes.len() as u64 {
             let share = (MOST_PREFETCHED_BYTES / windows.len() as u64).min(MOST_WINDOW_BYTES);
             let end = column.end.min(range.start + share).max(range.end);
@@ -79,7 +80,7 @@ impl Chunks {
 
     fn read_stored(&self, range: Range<u64>) -> io::Result<Bytes> {
         self.0.file.read_range(range).map_err(|error| {
-            *self.0.failure.lock().unwrap_or_else(PoisonError::into_inner) = Some(error);
+            *self.0.failure.lock() = Some(error);
             io::Error::other("the store failed")
         })
     }

@@ -131,6 +131,11 @@ impl AddFile {
         }
     }
 
+    /// The bytes of them all. Another tool's log may state any sizes.
+    pub fn total_size<'a>(files: impl IntoIterator<Item = &'a Self>) -> u64 {
+        files.into_iter().map(|file| file.size).fold(0, u64::saturating_add)
+    }
+
     /// The rows that the file holds, deleted ones too, if the log says.
     pub fn rows(&self) -> Option<u64> {
         statistics::rows(self.stats.as_ref()?)

@@ -9,10 +9,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::Table;
 use super::action::AppTransaction;
-use super::{Table, envelope};
 use crate::state::{Keyspace, State, StateFolder};
-use crate::{Error, Result};
+use crate::{Error, Result, envelope};
 
 const COUNTER_APP: &str = "deltaic.manifest.counter";
 const ATTEMPT_APP: &str = "deltaic.manifest.attempt";
@@ -42,7 +42,7 @@ impl Manifest {
     }
 
     pub(super) fn read(table: &Table, name: ManifestName) -> Result<Self> {
-        envelope::read(table, &name.path(table), "manifest")
+        envelope::read(table.store(), &name.path(table))
     }
 
     pub(super) fn encode(&self, parent: Option<ManifestName>) -> Vec<u8> {

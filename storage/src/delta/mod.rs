@@ -22,7 +22,6 @@ mod columns;
 mod commit;
 mod data_file;
 mod definition;
-mod envelope;
 mod evolution;
 mod feed;
 mod history;

@@ -149,6 +149,16 @@ impl Snapshot {
         &self.contents().files
     }
 
+    /// The bytes of the live files.
+    pub fn size(&self) -> u64 {
+        AddFile::total_size(self.files())
+    }
+
+    /// `None` if the log does not tell.
+    pub fn live_rows(&self) -> Option<u64> {
+        self.files().iter().try_fold(0, |sum, file| file.live_rows()?.checked_add(sum))
+    }
+
     /// The live file whose [`AddFile::path`] is `path`.
     pub fn file(&self, path: &str) -> Option<&AddFile> {
         let places = self.0.places.get_or_init(|| self.files().iter().map(|file| file.path.clone()).zip(0..).collect());

@@ -1,7 +1,8 @@
 //! The files that a transaction has made and no commit names yet.
 
 use std::collections::BTreeSet;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use parking_lot::Mutex;
 
 use super::Table;
 use crate::Result;
@@ -22,12 +23,12 @@ impl Staging {
     }
 
     pub fn hold(&self, paths: impl IntoIterator<Item = String>) {
-        self.paths().extend(paths);
+        self.paths.lock().extend(paths);
     }
 
     /// Lets go of files that a commit names, or may name.
     pub(super) fn release(&self, paths: &[String]) {
-        let mut held = self.paths();
+        let mut held = self.paths.lock();
         for path in paths {
             held.remove(path);
         }
@@ -39,23 +40,19 @@ impl Staging {
     }
 
     pub(super) fn all(&self) -> Vec<String> {
-        self.paths().iter().cloned().collect()
+        self.paths.lock().iter().cloned().collect()
     }
 
     /// Those of `paths` that it holds.
     pub(super) fn among(&self, paths: impl IntoIterator<Item = String>) -> Vec<String> {
-        let held = self.paths();
+        let held = self.paths.lock();
         Vec::from_iter(paths.into_iter().filter(|path| held.contains(path)).collect::<BTreeSet<_>>())
-    }
-
-    fn paths(&self) -> MutexGuard<'_, BTreeSet<String>> {
-        self.paths.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 impl Drop for Staging {
     fn drop(&mut self) {
-        let paths = Vec::from_iter(std::mem::take(&mut *self.paths()));
+        let paths = Vec::from_iter(std::mem::take(&mut *self.paths.lock()));
         if !paths.is_empty() {
             // Nothing names these files, so one that stays behind only takes room.
             let _ = self.table.store().delete(&paths);

@@ -20,6 +20,7 @@ use crate::{Error, Result};
 
 const LOG: &str = "_delta_log/";
 const OWN: &str = "_deltaic/";
+const SIDECAR_GRACE_MICROS: i64 = 2 * 86_400 * 1_000_000;
 
 /// A table's files at one time, and a version that is at least as new.
 pub struct Inventory {
@@ -92,11 +93,12 @@ impl Inventory {
         Ok(expired)
     }
 
-    /// The sidecars that no checkpoint from `first_kept` on names. Newer ones may be of a checkpoint in the making.
+    /// The sidecars that no checkpoint from `first_kept` on names. Those of the last two days may be of a checkpoint in
+    /// the making, which no fence stops: the protocol spares all from yesterday's midnight on.
     fn idle_sidecars(&self, horizon: Horizon, first_kept: Option<Version>) -> Result<Vec<FileInfo>> {
         let table = self.snapshot.table();
-        let is_old =
-            |file: &&FileInfo| file.modified <= horizon.micros && relative(table, file).starts_with(log::SIDECARS);
+        let latest = horizon.micros.min(table.environment().clock.now().saturating_sub(SIDECAR_GRACE_MICROS));
+        let is_old = |file: &&FileInfo| file.modified <= latest && relative(table, file).starts_with(log::SIDECARS);
         let mut idle: Vec<_> = self.files.iter().filter(is_old).cloned().collect();
         for file in &self.files {
             let is_kept = log_version(table, file).is_some_and(|version| Some(version) >= first_kept);

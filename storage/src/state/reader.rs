@@ -1,8 +1,9 @@
 //! Reading a keyspace: probes, a batch at a time, and scans in key order.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 
 use super::block::{next_entry, precedes};
 use super::index::Index;
@@ -150,7 +151,7 @@ impl KeyspaceReader {
 
     fn runs_of(&self, shard: Shard) -> impl Iterator<Item = Result<Arc<OpenRun>>> {
         self.runs.iter().filter(move |(run, _)| run.shards & shard.bit() != 0).map(|(run, open)| {
-            let mut open = open.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut open = open.lock();
             match &*open {
                 Some(open) => Ok(open.clone()),
                 None => Ok(open.insert(Arc::new(OpenRun::open(&self.folder, run)?)).clone()),

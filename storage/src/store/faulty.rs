@@ -2,10 +2,11 @@
 
 use std::io::{self, Write};
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 
 use super::{FileInfo, Put, ReadAt, Store, Upload};
 use crate::{Error, Result};
@@ -71,11 +72,7 @@ impl FaultyStore {
 
     /// Lets what is on its way arrive now.
     pub fn deliver_late(&self) {
-        self.late().drain(..).for_each(|(path, content)| _ = self.inner.put_if_absent(&path, content));
-    }
-
-    fn late(&self) -> MutexGuard<'_, Vec<(String, Bytes)>> {
-        self.late.lock().unwrap_or_else(PoisonError::into_inner)
+        self.late.lock().drain(..).for_each(|(path, content)| _ = self.inner.put_if_absent(&path, content));
     }
 }
 
@@ -141,7 +138,7 @@ impl Store for FaultyStore {
         if fault != Some(Fault::Crash) {
             self.deliver_late();
         }
-        self.late().extend((fault == Some(Fault::Late)).then(|| (path.to_owned(), content.clone())));
+        self.late.lock().extend((fault == Some(Fault::Late)).then(|| (path.to_owned(), content.clone())));
         meet(fault, "publish", path, || self.inner.put_if_absent(path, content))
     }
 

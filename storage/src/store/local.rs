@@ -8,11 +8,12 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use rustix::buffer::spare_capacity;
 use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::{Errno, pread, retry_on_intr};
@@ -175,7 +176,7 @@ impl LocalStore {
                 (Err(error), Some(folder)) if error.kind() == ErrorKind::NotFound => {
                     // Noted first, so that no other thread sees such a folder and takes it for durable.
                     let missing = folder.ancestors().take_while(|ancestor| !ancestor.exists());
-                    self.new_folders().extend(missing.map(Path::to_owned));
+                    self.new_folders.lock().extend(missing.map(Path::to_owned));
                     fs::create_dir_all(folder)?;
                 }
                 (opened, _) => return opened,
@@ -198,16 +199,12 @@ impl LocalStore {
             return Ok(());
         }
         let holds_a_path = |folder: &&PathBuf| paths.iter().any(|path| path.starts_with(folder));
-        let new: Vec<PathBuf> = self.new_folders().iter().filter(holds_a_path).cloned().collect();
+        let new: Vec<PathBuf> = self.new_folders.lock().iter().filter(holds_a_path).cloned().collect();
         let parents = new.iter().filter_map(|folder| folder.parent());
         let all: BTreeSet<&Path> = paths.into_iter().chain(parents).collect();
         overlap(&Vec::from_iter(all), MOST_SYNC_THREADS, |path| sync_one(path))?;
-        self.new_folders().retain(|folder| !new.contains(folder));
+        self.new_folders.lock().retain(|folder| !new.contains(folder));
         Ok(())
-    }
-
-    fn new_folders(&self) -> MutexGuard<'_, BTreeSet<PathBuf>> {
-        self.new_folders.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::ops::{Bound, Range};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 
 use super::{FileInfo, Put, ReadAt, Store, Upload};
 use crate::{Clock, Error, Result};
@@ -40,7 +41,7 @@ impl MemoryStore {
     /// Each file that is not durable stays, goes or is cut short, and the last deletions may be undone. `below` picks
     /// a number under the one that it is given.
     pub fn cut_power(&self, mut below: impl FnMut(usize) -> usize) {
-        let Disk { files, unsynced, deleted } = &mut *self.disk();
+        let Disk { files, unsynced, deleted } = &mut *self.disk.lock();
         files.extend(std::mem::take(deleted).into_iter().rev().take_while(|_| below(8) > 0));
         for (path, before) in std::mem::take(unsynced) {
             match (below(4), before, files.get_mut(&path)) {
@@ -53,13 +54,9 @@ impl MemoryStore {
     }
 
     fn write_unsynced(&self, path: &str, content: Bytes) {
-        let mut disk = self.disk();
+        let mut disk = self.disk.lock();
         let before = disk.files.insert(path.to_owned(), File { content, modified: self.clock.now() });
         disk.unsynced.entry(path.to_owned()).or_insert(before);
-    }
-
-    fn disk(&self) -> MutexGuard<'_, Disk> {
-        self.disk.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -84,7 +81,7 @@ impl File {
 
 impl Store for MemoryStore {
     fn list(&self, folder: &str, after: &str) -> Result<Vec<String>> {
-        let disk = self.disk();
+        let disk = self.disk.lock();
         let names = disk.below(folder).filter_map(|(_, rest, _)| rest.split('/').next());
         let mut names = Vec::from_iter(names.filter(|name| *name > after));
         names.sort_unstable();
@@ -93,7 +90,7 @@ impl Store for MemoryStore {
     }
 
     fn walk(&self, path: &str, enter: &(dyn Fn(&str) -> bool + Sync)) -> Result<Option<Vec<FileInfo>>> {
-        let disk = self.disk();
+        let disk = self.disk.lock();
         if let Ok(file) = disk.get(path) {
             return Ok(Some(vec![file.info(path)]));
         }
@@ -102,7 +99,7 @@ impl Store for MemoryStore {
     }
 
     fn info(&self, path: &str) -> Result<FileInfo> {
-        Ok(self.disk().get(path)?.info(path))
+        Ok(self.disk.lock().get(path)?.info(path))
     }
 
     fn open(&self, path: &str) -> Result<Arc<dyn ReadAt>> {
@@ -111,11 +108,11 @@ impl Store for MemoryStore {
     }
 
     fn read(&self, paths: &[String]) -> Result<Vec<Bytes>> {
-        paths.iter().map(|path| Ok(self.disk().get(path)?.content.clone())).collect()
+        paths.iter().map(|path| Ok(self.disk.lock().get(path)?.content.clone())).collect()
     }
 
     fn create(&self, path: &str) -> Result<Box<dyn Upload>> {
-        if self.disk().files.contains_key(path) {
+        if self.disk.lock().files.contains_key(path) {
             return Err(Error::Io {
                 action: "create",
                 path: path.to_owned(),
@@ -126,7 +123,7 @@ impl Store for MemoryStore {
     }
 
     fn sync(&self, paths: &[String]) -> Result<()> {
-        let mut disk = self.disk();
+        let mut disk = self.disk.lock();
         disk.deleted.clear();
         paths.iter().try_for_each(|path| {
             disk.unsynced.remove(path);
@@ -135,7 +132,7 @@ impl Store for MemoryStore {
     }
 
     fn put_if_absent(&self, path: &str, content: Bytes) -> Result<Put> {
-        let mut disk = self.disk();
+        let mut disk = self.disk.lock();
         if disk.files.contains_key(path) {
             return Ok(Put::AlreadyExists);
         }
@@ -151,7 +148,7 @@ impl Store for MemoryStore {
 
     fn delete(&self, paths: &[String]) -> Result<()> {
         for path in paths {
-            let mut disk = self.disk();
+            let mut disk = self.disk.lock();
             let file = disk.files.remove(path);
             let durable = disk.unsynced.remove(path).unwrap_or(file);
             disk.deleted.extend(durable.map(|file| (path.clone(), file)));
@@ -160,7 +157,7 @@ impl Store for MemoryStore {
     }
 
     fn delete_folder(&self, path: &str) -> Result<()> {
-        let paths = Vec::from_iter(self.disk().below(path).map(|(path, ..)| path.clone()));
+        let paths = Vec::from_iter(self.disk.lock().below(path).map(|(path, ..)| path.clone()));
         self.delete(&paths).and_then(|()| self.sync(&[]))
     }
 
@@ -182,7 +179,7 @@ impl ReadAt for OpenFile {
     }
 
     fn read_ranges(&self, ranges: &[Range<u64>]) -> Result<Vec<Bytes>> {
-        let content = self.store.disk().get(&self.path)?.content.clone();
+        let content = self.store.disk.lock().get(&self.path)?.content.clone();
         let read = |&Range { start, end }: &Range<u64>| match start <= end && end <= content.len() as u64 {
             true => Ok(content.slice(start as usize..end as usize)),
             false => Err(Error::damaged(&self.path, format!("it does not hold bytes {start} to {end}"))),

@@ -37,7 +37,10 @@ pub fn trials() -> Vec<Trial> {
     };
     let unwritten = files.iter().filter(|file| !archive(file).exists());
     let writes = unwritten.map(|file| trial(file, "write", Fixture::write).with_ignored_flag(true));
-    writes.chain(files.iter().map(|file| trial(file, "carry_on", Fixture::carry_on))).collect()
+    let lacks_python =
+        |file: &Path| file.to_string_lossy().ends_with("-python.yml") && std::env::var_os("DELTAIC_PYTHON").is_none();
+    let carry_on = |file: &PathBuf| trial(file, "carry_on", Fixture::carry_on).with_ignored_flag(lacks_python(file));
+    writes.chain(files.iter().map(carry_on)).collect()
 }
 
 fn archive(fixture: &Path) -> PathBuf {

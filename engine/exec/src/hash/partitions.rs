@@ -1,13 +1,12 @@
 //! Rows on disk, split by the hash of their keys, so that each part can be joined or grouped alone.
 
-use std::sync::Mutex;
-
 use arrow_array::UInt32Array;
 use deltaic_vector::{BATCH_ROWS, Batch};
+use parking_lot::Mutex;
 
 use super::{Buckets, Keys, Partitioning};
 use crate::spill::{SpillFile, SpilledBatch};
-use crate::{Memory, Reservation, Result, held, lock};
+use crate::{Memory, Reservation, Result, held};
 
 /// Any number of threads add rows. These wait in a buffer until each part's share is worth a write.
 pub(crate) struct Partitions {
@@ -52,7 +51,7 @@ impl Partitions {
         let batch = held::compact(batch);
         // The rows exist twice while they are sorted into parts.
         let bytes = 2 * (held::memory(&batch) + size_of_val(homes.as_slice()));
-        let mut buffer = lock(&self.buffer);
+        let mut buffer = self.buffer.lock();
         buffer.batches.push(batch);
         buffer.homes.extend(homes);
         let bytes = buffer.memory.bytes() + bytes;
@@ -67,7 +66,7 @@ impl Partitions {
 
     /// Writes what is still in the buffer.
     pub fn flush(&self) -> Result<()> {
-        let rest = lock(&self.buffer).take(&self.memory);
+        let rest = self.buffer.lock().take(&self.memory);
         self.write(rest)
     }
 
@@ -77,12 +76,12 @@ impl Partitions {
 
     /// The rows written so far.
     pub fn rows(&self) -> usize {
-        lock(&self.written).iter().flatten().map(|(_, piece)| piece.rows()).sum()
+        self.written.lock().iter().flatten().map(|(_, piece)| piece.rows()).sum()
     }
 
     /// The rows of one part, once all rows have been added and flushed. They are in the order in which they came.
     pub fn part(&self, part: usize) -> Vec<SpilledBatch> {
-        let mut pieces = lock(&self.written)[part].clone();
+        let mut pieces = self.written.lock()[part].clone();
         pieces.sort_by_key(|(buffer, _)| *buffer);
         pieces.into_iter().map(|(_, piece)| piece).collect()
     }
@@ -97,7 +96,7 @@ impl Partitions {
             for picked in buckets.get(part).chunks(BATCH_ROWS) {
                 let piece = self.file.write(&held::compact(&rows.take(&UInt32Array::from(picked.to_vec()))?))?;
                 self.memory.count_spilled(piece.bytes());
-                lock(&self.written)[part].push((buffer.number, piece));
+                self.written.lock()[part].push((buffer.number, piece));
             }
         }
         Ok(())

@@ -39,7 +39,7 @@ impl Bag {
         let rows: u64 = before.iter().filter_map(AddFile::live_rows).sum();
         let layout = Layout::whole_rows(&draft.columns());
         let is_small = rows <= REWRITTEN_ROWS
-            && !draft.transaction.prefers_vectors(before.iter().map(|file| file.size).sum())
+            && !draft.transaction.prefers_vectors(AddFile::total_size(&before))
             && draft.transaction.change_writer().is_none();
         if is_small || self.dead > rows {
             self.forget(&mut draft);
@@ -50,7 +50,7 @@ impl Bag {
             self.edit(change, layout, draft.reborrow())?;
         }
         let old: foldhash::HashSet<_> = before.iter().map(|file| &file.path).collect();
-        Ok(draft.transaction.files().iter().filter(|file| !old.contains(&file.path)).map(|file| file.size).sum())
+        Ok(AddFile::total_size(draft.transaction.files().iter().filter(|file| !old.contains(&file.path))))
     }
 
     /// Points the index at the files that the draft's transaction has written in place of others, with the same rows.

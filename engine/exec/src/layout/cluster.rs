@@ -44,7 +44,7 @@ pub(super) fn cluster(
     let sort = Sort::by(vec![last_column], vec![(order, SortOrder::ASCENDING)], memory);
     let sorted = Pipeline::new(Box::new(Positioned { transaction, files, keys, curve })).run(&sort, memory)?;
 
-    let (morsels, bytes) = (sorted.count(), files.iter().map(|file| file.size).sum::<u64>());
+    let (morsels, bytes) = (sorted.count(), AddFile::total_size(files));
     let most_files = (rows / CLUSTERED_GROUP_ROWS).min(morsels as u64).max(1);
     let count = bytes.div_ceil(file_bytes).clamp(1, most_files) as usize;
     let written = (0..count).into_par_iter().map(|file| {
@@ -162,6 +162,6 @@ impl Morsels for Positioned<'_> {
     }
 
     fn estimated_bytes(&self) -> u64 {
-        self.files.iter().map(|file| file.size).sum()
+        AddFile::total_size(self.files)
     }
 }

@@ -50,7 +50,7 @@ pub fn rearrange(transaction: &mut Transaction, rewrites: &[Rewrite], memory: &M
     for Moved { added, left } in moves {
         done.files_added += added.len() as u64;
         done.rows_written += added.iter().filter_map(AddFile::rows).sum::<u64>();
-        done.bytes_written += added.iter().map(|file| file.size).sum::<u64>();
+        done.bytes_written += AddFile::total_size(&added);
         transaction.add(added);
         match left {
             Left::Files(files) => {

@@ -1,13 +1,14 @@
 //! Batches that wait to be read, any number of times: in memory while there is some to spare, and then on disk.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 
 use deltaic_vector::Batch;
+use parking_lot::Mutex;
 
 use crate::pipeline::Pipeline;
 use crate::spill::{SpillFile, SpilledBatch};
-use crate::{Batches, Memory, Morsels, Reservation, Result, Sink, held, lock};
+use crate::{Batches, Memory, Morsels, Reservation, Result, Sink, held};
 
 /// Clones share their batches.
 #[derive(Clone)]
@@ -43,14 +44,14 @@ impl Buffer {
             return Ok(());
         }
         let batch = held::compact(batch);
-        let (bytes, held) = (held::memory(&batch), self.pieces().memory.bytes());
+        let (bytes, held) = (held::memory(&batch), self.pieces.lock().memory.bytes());
         let (piece, bytes) = if self.memory.can_spare(SHARES * (held + bytes)) {
             (Piece::Held { batch, bytes }, bytes)
         } else {
             self.memory.count_spilled(bytes);
             (Piece::Spilled(self.spill.write(&batch)?), 0)
         };
-        let Pieces { ranked, pushed, memory } = &mut *self.pieces();
+        let Pieces { ranked, pushed, memory } = &mut *self.pieces.lock();
         ranked.insert((rank, *pushed), piece);
         *pushed += 1;
         memory.record(memory.bytes() + bytes);
@@ -59,7 +60,7 @@ impl Buffer {
 
     /// Drops the batches of no greater rank.
     pub fn forget_until(&self, rank: i64) {
-        let Pieces { ranked, memory, .. } = &mut *self.pieces();
+        let Pieces { ranked, memory, .. } = &mut *self.pieces.lock();
         while let Some(first) = ranked.first_entry().filter(|first| first.key().0 <= rank) {
             if let Piece::Held { bytes, .. } = first.remove() {
                 memory.record(memory.bytes() - bytes);
@@ -87,16 +88,12 @@ impl Buffer {
             Piece::Held { batch, .. } => batch.rows() as u64,
             Piece::Spilled(batch) => batch.rows() as u64,
         };
-        self.pieces().ranked.values().map(rows).sum()
+        self.pieces.lock().ranked.values().map(rows).sum()
     }
 
     fn reading(&self, columns: Option<Vec<usize>>) -> Box<dyn Morsels> {
-        let pieces = self.pieces().ranked.values().cloned().collect();
+        let pieces = self.pieces.lock().ranked.values().cloned().collect();
         Box::new(Reading { pieces, columns, _reserved: self.clone() })
-    }
-
-    fn pieces(&self) -> MutexGuard<'_, Pieces> {
-        lock(&self.pieces)
     }
 }
 

@@ -1,18 +1,19 @@
 //! Expectations: every rule judges every row, even one that another rule drops.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BooleanArray, StringViewArray, StructArray};
 use arrow_buffer::BooleanBuffer;
 use arrow_schema::Field;
 use deltaic_sql::plan::{Expectation, Expectations, OnViolation};
 use deltaic_vector::{Batch, TimeZone, text};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::expression::{Predicate, Scope};
 use crate::pipeline::{Flow, Next, Operator};
-use crate::{Error, Result, lock};
+use crate::{Error, Result};
 
 /// A record shows this much of a value.
 const SHOWN_BYTES: usize = 1024;
@@ -90,7 +91,7 @@ struct Rule<'a> {
 
 impl<'a> Expect<'a> {
     pub fn new(plan: &'a Expectations, scope: &Scope, quality: &'a Mutex<Quality>) -> Self {
-        let mut counts = lock(quality);
+        let mut counts = quality.lock();
         let rules = plan.rules.iter().map(|rule| Rule {
             plan: rule,
             condition: Predicate::new([&rule.condition], scope),
@@ -101,7 +102,7 @@ impl<'a> Expect<'a> {
     }
 
     fn count(&self, batch: &Batch, verdicts: &[BooleanArray], kept: &BooleanArray) -> Result<()> {
-        let mut quality = lock(self.quality);
+        let mut quality = self.quality.lock();
         let quality = quality.side_of(self.plan);
         quality.dropped_records += kept.false_count() as u64;
         for (rule, passed) in self.rules.iter().zip(verdicts) {

@@ -7,12 +7,12 @@ use std::collections::{BTreeMap, VecDeque};
 use std::ops::Range;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, MutexGuard};
 
 use deltaic_vector::Batch;
+use parking_lot::Mutex;
 
 use crate::spill::{SpillFile, SpilledBatch};
-use crate::{Batches, Memory, Morsels, Reservation, Result, Sink, held, lock};
+use crate::{Batches, Memory, Morsels, Reservation, Result, Sink, held};
 
 pub(crate) struct Limit<'a> {
     /// The rows to skip and the rows to keep.
@@ -59,14 +59,10 @@ impl<'a> Limit<'a> {
         self.needed
     }
 
-    fn gathered(&self) -> MutexGuard<'_, Gathered> {
-        lock(&self.gathered)
-    }
-
     fn hold(&self, batch: &Batch) -> Result<Piece> {
         let (batch, mut memory) = (held::compact(batch), self.memory.reserve());
         let bytes = held::memory(&batch);
-        let about_held = (self.gathered().rows as usize).saturating_mul(bytes / batch.rows());
+        let about_held = (self.gathered.lock().rows as usize).saturating_mul(bytes / batch.rows());
         if self.memory.can_spare(about_held) && memory.try_grow(bytes) {
             return Ok(Piece::InMemory { batch, _memory: memory });
         }
@@ -126,7 +122,7 @@ impl Sink for Limit<'_> {
     }
 
     fn enter(&self, local: &mut Self::Local, morsel: usize) {
-        let (ended, mut gathered) = (local.replace(morsel), self.gathered());
+        let (ended, mut gathered) = (local.replace(morsel), self.gathered.lock());
         if let Some(ended) = ended.filter(|_| gathered.skipped < gathered.offset) {
             gathered.by_morsel.entry(ended).or_default().ended = true;
             gathered.skip();
@@ -136,7 +132,7 @@ impl Sink for Limit<'_> {
     fn push(&self, local: &mut Self::Local, batch: &Batch) -> Result<()> {
         let Some(morsel) = local.filter(|&morsel| self.wants(morsel)) else { return Ok(()) };
         let piece = self.hold(&batch.slice(0, self.needed.min(batch.rows() as u64) as usize))?;
-        let mut gathered = self.gathered();
+        let mut gathered = self.gathered.lock();
         gathered.rows += piece.rows();
         gathered.by_morsel.entry(morsel).or_default().pieces.push_back(piece);
         gathered.skip();
@@ -151,7 +147,7 @@ impl Sink for Limit<'_> {
     }
 
     fn finish(&self, _locals: Vec<Self::Local>) -> Result<Kept> {
-        let Gathered { by_morsel, offset, skipped: mut first, .. } = std::mem::take(&mut *self.gathered());
+        let Gathered { by_morsel, offset, skipped: mut first, .. } = std::mem::take(&mut *self.gathered.lock());
         let kept = by_morsel.into_values().flat_map(|morsel| morsel.pieces).filter_map(|piece| {
             let row = |position: u64| position.saturating_sub(first).min(piece.rows()) as usize;
             let rows = row(offset)..row(self.needed);

@@ -4,11 +4,10 @@ mod gather;
 mod layers;
 mod signed;
 
-use std::sync::Mutex;
-
 use arrow_array::ArrayRef;
 use deltaic_storage::state::Shard;
 use deltaic_vector::{RowCodec, Rows};
+use parking_lot::Mutex;
 
 pub(crate) use gather::gather;
 pub(crate) use layers::write_layers;
@@ -16,7 +15,7 @@ pub(crate) use signed::{balances, signed_rows, split_sign};
 
 use crate::spill::{SpillFile, Spilled};
 use crate::tasks::Inbox;
-use crate::{Error, Reservation, Result, lock};
+use crate::{Error, Reservation, Result};
 
 /// A shard's chunks start small, so that a small batch takes little, and double up to a size that wastes little.
 const FIRST_CHUNK_BYTES: usize = 1 << 10;
@@ -139,7 +138,7 @@ impl ShardedRecords {
     /// Hands over this process's records of a shard, some at a time.
     pub fn drain(&self, shard: Shard, mut visit: impl FnMut(Vec<u8>) -> Result<()>) -> Result<()> {
         self.buffers.iter().try_for_each(|buffer| {
-            let buffer = &mut *lock(buffer);
+            let buffer = &mut *buffer.lock();
             buffer.memory.go_on()?;
             buffer.spilled[shard.index()].iter().try_for_each(|spilled| visit(spilled.read()?))?;
             buffer.shards[shard.index()].drain(..).try_for_each(&mut visit)

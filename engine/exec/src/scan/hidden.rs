@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Int64Array, StringViewArray, StructArray, TimestampMicrosecondArray, UInt32Array};
-use arrow_select::take::take;
+use arrow_array::{ArrayRef, Int64Array, StructArray, UInt32Array};
+use arrow_select::take::take_arrays;
+use deltaic_sql::plan::FileMetadata;
 use deltaic_storage::store::FileInfo;
 use deltaic_vector::{DataType, Field};
 
@@ -28,29 +29,12 @@ pub(super) fn hidden_column(which: usize, place: usize, file: &FileInfo, positio
     if which > 0 {
         return Ok(Arc::new(after((place as u64) << POSITION_BITS)));
     }
-    let (rows, uri) = (positions.len(), file.uri());
-    let text = |text: &str| take(&StringViewArray::from(vec![text]), &UInt32Array::from_value(0, rows), None);
-    let size = Arc::new(Int64Array::from_value(file.size.cast_signed(), rows));
-    let columns: Vec<ArrayRef> = vec![
-        text(&uri)?,
-        text(uri.rsplit('/').next().unwrap_or_default())?,
-        size.clone(),
-        Arc::new(Int64Array::from_value(0, rows)),
-        size,
-        Arc::new(TimestampMicrosecondArray::from_value(file.modified, rows).with_timezone("UTC")),
-        Arc::new(after(0)),
-    ];
+    let file = FileMetadata { uri: file.uri(), size: file.size, modified: file.modified };
+    let mut columns = take_arrays(&FileMetadata::columns(&[file]), &UInt32Array::from_value(0, positions.len()), None)?;
+    columns.push(Arc::new(after(0)));
     Ok(Arc::new(StructArray::new(metadata_fields().iter().map(Field::to_arrow).collect(), columns, None)))
 }
 
-fn metadata_fields() -> [Field; 7] {
-    [
-        Field::new("file_path", DataType::String),
-        Field::new("file_name", DataType::String),
-        Field::new("file_size", DataType::BigInt),
-        Field::new("file_block_start", DataType::BigInt),
-        Field::new("file_block_length", DataType::BigInt),
-        Field::new("file_modification_time", DataType::Timestamp),
-        Field::new("row_index", DataType::BigInt),
-    ]
+fn metadata_fields() -> Vec<Field> {
+    FileMetadata::fields().into_iter().chain([Field::new("row_index", DataType::BigInt)]).collect()
 }

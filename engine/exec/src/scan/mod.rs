@@ -6,15 +6,16 @@ mod skipping;
 mod statistics;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 
 use arrow_buffer::BooleanBuffer;
 use deltaic_sql::plan::Scan;
 use deltaic_storage::delta::{AddFile, DataFile, FileRows, Opener, Snapshot};
 use deltaic_storage::store::FileInfo;
 use deltaic_vector::{BATCH_ROWS, Batch, Scalar};
+use parking_lot::Mutex;
 
-use crate::{Batches, Morsels, Result, lock};
+use crate::{Batches, Morsels, Result};
 use hidden::hidden_column;
 pub use hidden::hidden_columns;
 pub(crate) use hidden::split_row_id;
@@ -156,7 +157,7 @@ impl TableScan {
 
     /// Two workers that come at once both open the file, rather than one wait for the other.
     fn open(&self, shared: &SharedFile) -> Result<Arc<DataFile>> {
-        let opened = || lock(&shared.opened);
+        let opened = || shared.opened.lock();
         let known = opened().file.clone();
         let opener = self.opener.get_or_init(|| self.snapshot.opener(self.files.iter().map(|file| &file.rows.file)));
         let file = known.map_or_else(|| opener.open_rows(&shared.rows).map(Arc::new), Ok)?;

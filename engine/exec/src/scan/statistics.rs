@@ -33,7 +33,7 @@ pub fn table_statistics(snapshot: &Snapshot) -> Option<Statistics> {
 /// Of some `rows` that the table has or had, as a part of its `whole`.
 pub fn change_statistics(snapshot: &Snapshot, whole: Option<&Statistics>, rows: &[FileRows]) -> Statistics {
     const BYTES_PER_ROW: u64 = 20;
-    let bytes: u64 = snapshot.files().iter().map(|file| file.size).sum();
+    let bytes = snapshot.size();
     let mut statistics = whole.cloned().unwrap_or(Statistics { rows: bytes / BYTES_PER_ROW, ..Statistics::default() });
     // The log does not repeat what it knew of a file that is removed.
     let rows_per_byte = if bytes == 0 { 1.0 / BYTES_PER_ROW as f64 } else { statistics.rows as f64 / bytes as f64 };

@@ -1,13 +1,11 @@
 //! The state of a flow's operators, and how a batch's records get into it.
 
-use std::sync::Mutex;
-
 use deltaic_storage::state::{Keyspace, KeyspaceReader, RunWriter, Shard, State, StateFolder};
 use deltaic_vector::Batch;
+use parking_lot::Mutex;
 
 use super::Pass;
 use crate::Result;
-use crate::lock;
 use crate::pipeline::Pipeline;
 use crate::records::{RecordBuffer, gather, write_layers};
 
@@ -38,7 +36,7 @@ impl Keyspaces {
     }
 
     pub fn into_state(self) -> State {
-        std::mem::take(&mut lock(&self.state))
+        std::mem::take(&mut self.state.lock())
     }
 }
 
@@ -81,7 +79,7 @@ impl Pass<'_> {
 
     fn with_keyspace<T>(self, part: &str, action: impl FnOnce(&mut Keyspace) -> T) -> T {
         let Keyspaces { flow, state, .. } = &self.stream.keyspaces;
-        action(lock(state).entry(name(flow, self.number, part)).or_default())
+        action(state.lock().entry(name(flow, self.number, part)).or_default())
     }
 }
 

@@ -16,21 +16,22 @@ mod keyspaces;
 mod upserts;
 mod watermark;
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, PoisonError};
 
 use deltaic_sql::plan::{Expr, Plan, Stateful, StatefulOperator};
 use deltaic_storage::state::{State, StateFolder};
 use deltaic_vector::Batch;
 use foldhash::HashMap;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use crate::expression::Scope;
 use crate::operators::buffer::Buffer;
 use crate::pipeline::Pipeline;
 use crate::records::RecordBuffer;
-use crate::{Execution, Reservation, Result, Sink, lock};
+use crate::{Execution, Reservation, Result, Sink};
 pub use erasure::Holding;
 use keyspaces::Keyspaces;
 use watermark::Watermark;
@@ -125,7 +126,7 @@ impl Stream {
         rows()?.run(&resumed, &execution.memory)?;
         self.watermark.advance();
         rows()?.run(&resumed, &execution.memory)?;
-        sink.finish(resumed.idle.into_inner().unwrap_or_else(PoisonError::into_inner))
+        sink.finish(resumed.idle.into_inner())
     }
 
     /// The pipeline of `plan` in this pass, unless it is the one that a batch query would have.
@@ -215,7 +216,7 @@ impl<S: Sink> Sink for Resumed<'_, S> {
     const BYTES_PER_WORKER: u64 = S::BYTES_PER_WORKER;
 
     fn start(&self, memory: Reservation) -> S::Local {
-        lock(&self.idle).pop().unwrap_or_else(|| self.sink.start(memory))
+        self.idle.lock().pop().unwrap_or_else(|| self.sink.start(memory))
     }
 
     fn push(&self, local: &mut S::Local, batch: &Batch) -> Result<()> {
@@ -223,7 +224,7 @@ impl<S: Sink> Sink for Resumed<'_, S> {
     }
 
     fn finish(&self, locals: Vec<S::Local>) -> Result<()> {
-        lock(&self.idle).extend(locals);
+        self.idle.lock().extend(locals);
         Ok(())
     }
 }

@@ -9,7 +9,7 @@ use deltaic_vector::Batch;
 use super::Stream;
 use crate::keyed::{CollectEvents, Events};
 use crate::pipeline::{Flow, Next, Operator, Pipeline};
-use crate::{Execution, Result, lock};
+use crate::{Execution, Result};
 
 impl Stream {
     /// Runs `query`, whose columns at `keys` are the keys of its running aggregate. Each changed group is deleted and
@@ -32,7 +32,7 @@ impl Stream {
         let upsert = |rows: Batch| events(rows.columns().to_vec(), rows.rows(), sequence + 1, false);
         let rows = || {
             let upserts = execution.query(query)?.then(Map(&upsert));
-            let deletes = lock(&self.changed_groups).take().map(|groups| groups.rows().then(Map(&delete)));
+            let deletes = self.changed_groups.lock().take().map(|groups| groups.rows().then(Map(&delete)));
             Ok(Pipeline::chain(deletes.into_iter().chain([upserts]).collect()))
         };
         self.run(execution, rows, collect)

@@ -20,6 +20,7 @@ use deltaic_sql::plan::{Plan, Query, SourceId};
 use deltaic_storage::Environment;
 use deltaic_storage::delta::{AddFile, Delegation, Staging, Table, Transaction};
 use deltaic_storage::state::{Keyspace, Shard, StateFolder};
+use serde::{Deserialize, Serialize};
 
 pub(crate) use exchange::{Exchange, Inbox};
 pub use job::{Done, Job};
@@ -56,8 +57,8 @@ impl Share {
     pub(crate) const ALL: Self = Self { index: 0, count: 1 };
 
     pub fn of(self, total: u64) -> Range<u64> {
-        let bound = |index: u32| (u128::from(total) * u128::from(index) / u128::from(self.count)) as u64;
-        bound(self.index)..bound(self.index + 1)
+        let from = u64::from(self.index);
+        Fraction { from, to: from + 1, of: self.count.into() }.within(total)
     }
 
     pub(crate) fn among(self, Range { start, end }: Range<usize>) -> Range<usize> {
@@ -72,6 +73,22 @@ impl Share {
     pub(crate) fn shards(self) -> impl Iterator<Item = Shard> {
         let Range { start, end } = self.of_shards();
         Shard::all().take(end).skip(start)
+    }
+}
+
+/// The stretch `from..to` of a line that is `of` long.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fraction {
+    pub from: u64,
+    pub to: u64,
+    pub of: u64,
+}
+
+impl Fraction {
+    /// The same stretch of a line of another length. Neighbours stay neighbours.
+    pub fn within(self, length: u64) -> Range<u64> {
+        let bound = |at: u64| (u128::from(length) * u128::from(at) / u128::from(self.of)) as u64;
+        bound(self.from)..bound(self.to)
     }
 }
 
@@ -132,7 +149,7 @@ impl<'a> Driver<'a> {
         let removed = Exchange::of_positions(removed, &self.folder, &self.memory)?;
         self.discard_later(&removed);
         let files: Vec<_> = rows.iter().map(|(file, _)| file.clone()).collect();
-        let bytes = size_of_files(&files);
+        let bytes = AddFile::total_size(&files);
         let done = self.run_by_shards(Work::Copy { files, removed }, bytes, transaction)?;
         Ok(done.into_iter().flat_map(|done| done.files).collect())
     }
@@ -202,8 +219,4 @@ impl<'a> Driver<'a> {
         });
         bytes.fold(0, u64::saturating_add)
     }
-}
-
-pub(crate) fn size_of_files<'f>(files: impl IntoIterator<Item = &'f AddFile>) -> u64 {
-    files.into_iter().map(|file| file.size).fold(0, u64::saturating_add)
 }

@@ -1,17 +1,17 @@
 //! Netted changes: rows that end in a flag, which is true for a removed one.
 
-use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use deltaic_sql::plan::Query;
 use deltaic_storage::state::Shard;
 use deltaic_vector::{BATCH_ROWS, Batch, DataType, RowCodec, Rows};
+use parking_lot::Mutex;
 use rayon::prelude::*;
 
 use crate::operators::buffer::Buffer;
 use crate::records::{ShardedRecords, balances, signed_rows};
-use crate::{Execution, Memory, Result, lock};
+use crate::{Execution, Memory, Result};
 
 /// Takes encoded rows from any thread, and makes whole batches of them.
 pub(super) struct Change {
@@ -53,7 +53,7 @@ impl Change {
 
     /// Each row comes in two pieces, with whether it is removed.
     pub fn add<'r>(&self, rows: impl Iterator<Item = ([&'r [u8]; 2], bool)>) -> Result<()> {
-        let pending = || lock(&self.pending);
+        let pending = || self.pending.lock();
         let (mut own, mut row, mut removed) = (std::mem::take(&mut *pending()), Vec::new(), 0);
         for (pieces, is_removed) in rows {
             row.clear();
@@ -75,7 +75,7 @@ impl Change {
     }
 
     pub fn finish(self) -> Result<Netted> {
-        self.flush(&mut lock(&self.pending))?;
+        self.flush(&mut self.pending.lock())?;
         Ok(Netted { rows: self.rows, removed: self.removed.into_inner() })
     }
 

@@ -49,7 +49,7 @@ pub struct Refreshed {
 impl Refreshed {
     fn adding(files: Vec<AddFile>, draft: Draft, quality: Quality) -> Self {
         let added_rows = files.iter().filter_map(AddFile::rows).sum();
-        let written_bytes = files.iter().map(|file| file.size).sum();
+        let written_bytes = AddFile::total_size(&files);
         draft.transaction.add(files);
         Self { added_rows, removed_rows: 0, written_bytes, quality }
     }

@@ -1,12 +1,13 @@
 //! A range of offsets in each partition.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+
+use parking_lot::Mutex;
 
 use super::options::Options;
 use super::position::{KafkaPosition, Partition};
 use super::{KafkaScan, KafkaSource};
-use crate::lock::locked;
 use crate::morsel::share;
 use crate::{Error, Result};
 
@@ -79,7 +80,7 @@ impl KafkaBatch {
 
     /// Those since it was last asked.
     pub fn take_warnings(&self) -> Vec<String> {
-        std::mem::take(&mut locked(&self.losses.warnings))
+        std::mem::take(&mut self.losses.warnings.lock())
     }
 
     pub(super) fn ranges(&self) -> impl Iterator<Item = (&Partition, Range<i64>)> {
@@ -117,6 +118,6 @@ impl Losses {
     }
 
     pub fn warn(&self, warning: String) {
-        locked(&self.warnings).push(warning);
+        self.warnings.lock().push(warning);
     }
 }

@@ -1,14 +1,15 @@
 //! The connections of one project. They outlast an update, so a continuous one connects once.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+
+use parking_lot::Mutex;
 
 use super::client::Cluster;
 use super::failure;
 use super::settings::Settings;
 use crate::Result;
-use crate::lock::locked;
 
 pub struct KafkaClients {
     host: Arc<Host>,
@@ -33,7 +34,7 @@ impl KafkaClients {
     }
 
     pub(super) fn cluster(&self, settings: &Settings) -> Arc<Cluster> {
-        let mut clusters = locked(&self.clusters);
+        let mut clusters = self.clusters.lock();
         let new = || Arc::new(Cluster::new(settings.clone(), self.host.clone()));
         clusters.entry(settings.clone()).or_insert_with(new).clone()
     }

@@ -5,9 +5,10 @@ use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::Receiver;
+use deltaic_storage::envelope;
 
 use super::{Channel, transport};
-use crate::{Observer, Problem, Project, sealed};
+use crate::{Observer, Problem, Project};
 
 /// Of those that are about one flow or one expectation, in one interval. What fails many flows has one cause.
 const MOST_DETAILS: usize = 10;
@@ -68,16 +69,16 @@ pub(super) fn run(
             continue;
         };
         // To forget is only to repeat an alert, so neither reading nor writing can fail one.
-        let path = project.layout.sent_alerts(&letter.pipeline, channel.name());
-        let stored = || sealed::read(project, &path, "").ok().flatten().unwrap_or_default();
+        let (store, path) = (&*project.environment.store, project.layout.sent_alerts(&letter.pipeline, channel.name()));
+        let stored = || envelope::read(store, &path).unwrap_or_default();
         let (sent, now) = (sent.entry(letter.pipeline.clone()).or_insert_with(stored), project.environment.clock.now());
         sent.retain(|_, (time, _)| u128::from(now.abs_diff(*time)) < topic.min_interval.as_micros());
         let is_drowned = letter.is_detail && sent.values().filter(|(_, is_detail)| *is_detail).count() >= MOST_DETAILS;
         if !is_drowned && !sent.contains_key(&topic.key) && deliver(&letter) {
             sent.insert(topic.key.clone(), (now, letter.is_detail));
             // A refused definition makes no storage.
-            if project.environment.store.list(&project.layout.pipelines(), "").is_ok_and(|all| !all.is_empty()) {
-                _ = sealed::write(project, &path, sent);
+            if store.list(&project.layout.pipelines(), "").is_ok_and(|all| !all.is_empty()) {
+                _ = envelope::replace(store, &path, sent);
             }
         }
     }

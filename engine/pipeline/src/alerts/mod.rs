@@ -9,10 +9,11 @@ mod settings;
 mod transport;
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::{Sender, unbounded};
+use parking_lot::Mutex;
 
 use courier::{Letter, Topic};
 use settings::Settings;
@@ -169,7 +170,7 @@ impl Alerts {
 
     /// The rows that passed and failed, once there are enough.
     fn tally(&self, key: String, rule: &ExpectationCounts, min_rows: u64) -> Option<(u64, u64)> {
-        let unjudged = &mut self.memory().unjudged;
+        let unjudged = &mut self.memory.lock().unjudged;
         let (passed, failed) = unjudged.remove(&key).unwrap_or_default();
         let (passed, failed) = (passed + rule.passed_records, failed + rule.failed_records);
         if passed + failed >= min_rows.max(1) {
@@ -216,14 +217,10 @@ impl Alerts {
     }
 
     fn is_news(&self, key: String, min_interval: Duration) -> bool {
-        let raised = &mut self.memory().raised;
+        let raised = &mut self.memory.lock().raised;
         let is_news = raised.get(&key).is_none_or(|last| last.elapsed() >= min_interval);
         raised.extend(is_news.then(|| (key, Instant::now())));
         is_news
-    }
-
-    fn memory(&self) -> MutexGuard<'_, Memory> {
-        self.memory.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

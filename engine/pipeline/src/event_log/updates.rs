@@ -3,12 +3,13 @@
 //! The log is a second behind, and many a death comes sooner. So an update also leaves its record in a file of its own
 //! when it begins, and takes that away once the log has its end.
 
+use deltaic_storage::envelope;
 use serde::{Deserialize, Serialize};
 
 use super::Summary;
 use crate::status::DeclaredTable;
 use crate::tables::Tables;
-use crate::{GitCommit, Problem, Project, sealed};
+use crate::{GitCommit, Problem, Project};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct UpdateRecord {
@@ -69,12 +70,12 @@ impl Updates {
 impl UpdateRecord {
     /// A store that fails here fails the log too, which is reported.
     pub fn open(&self, project: &Project) {
-        _ = sealed::write(project, &path(project), self);
+        _ = envelope::replace(&*project.environment.store, &path(project), self);
     }
 
     /// A power cut may leave the file damaged, and the log then has the last word.
     pub fn left_open(project: &Project) -> Option<Self> {
-        sealed::read(project, &path(project), "").unwrap_or_default()
+        envelope::read(&*project.environment.store, &path(project)).ok()
     }
 
     /// A file that stays is passed over, since the log knows its update.

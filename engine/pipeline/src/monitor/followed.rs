@@ -1,9 +1,10 @@
 //! Tables that others write. To learn that one has not moved takes two calls, and reads nothing.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use deltaic_storage::store::FileInfo;
+use parking_lot::Mutex;
 
 use crate::tables::{StoredTable, Tables};
 use crate::{Problem, Project};
@@ -33,18 +34,14 @@ impl Followed {
         }
         let table = self.tables.reload(root)?;
         match table.as_ref().and_then(|table| table.snapshot.commit_if_newest()) {
-            Some(commit) => self.last_commits().insert(root.to_owned(), commit),
-            None => self.last_commits().remove(root),
+            Some(commit) => self.last_commits.lock().insert(root.to_owned(), commit),
+            None => self.last_commits.lock().remove(root),
         };
         Ok(table)
     }
 
     fn is_newest(&self, root: &str, table: &StoredTable) -> bool {
         let Some(commit) = table.snapshot.commit_if_newest() else { return false };
-        *self.last_commits().entry(root.to_owned()).or_insert_with(|| commit.clone()) == commit
-    }
-
-    fn last_commits(&self) -> MutexGuard<'_, HashMap<String, FileInfo>> {
-        self.last_commits.lock().unwrap_or_else(PoisonError::into_inner)
+        *self.last_commits.lock().entry(root.to_owned()).or_insert_with(|| commit.clone()) == commit
     }
 }

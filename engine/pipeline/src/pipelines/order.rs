@@ -1,10 +1,11 @@
 //! Plans each pipeline after those that it reads from.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use deltaic_sql::Span;
 use deltaic_vector::Field;
+use parking_lot::Mutex;
 
 use super::Member;
 use crate::definition::Kind;
@@ -47,7 +48,7 @@ pub(crate) enum Offer {
 impl Neighbours {
     /// `None` if no pipeline publishes `name`, and `Some(None)` while its plan is not known.
     pub fn ask(&self, name: &FullName, at: Span) -> Option<Option<Offer>> {
-        let (owner, mut state) = (*self.owners.get(name)?, self.state());
+        let (owner, mut state) = (*self.owners.get(name)?, self.state.lock());
         state.reads.entry(owner).or_insert_with(|| (name.to_string(), at));
         let offer = state.offers.get(name).cloned();
         state.lacks_offer |= offer.is_none();
@@ -62,39 +63,35 @@ impl Neighbours {
     pub fn ask_for_log(&self, pipeline: &str, at: Span) -> bool {
         let owner = self.pipelines.iter().position(|name| name == pipeline);
         owner
-            .map(|owner| _ = self.state().reads.entry(owner).or_insert((format!("event_log('{pipeline}')"), at)))
+            .map(|owner| _ = self.state.lock().reads.entry(owner).or_insert((format!("event_log('{pipeline}')"), at)))
             .is_some()
     }
 
     /// Whether a name that nobody has may be that of a statement with a mistake.
     pub fn may_be_broken(&self, name: &FullName) -> bool {
         let is_broken = self.broken.contains(&name.table);
-        self.state().lacks_offer |= is_broken;
+        self.state.lock().lacks_offer |= is_broken;
         is_broken
     }
 
     pub fn offer(&self, name: &FullName, offer: Offer) {
-        self.state().offers.insert(name.clone(), offer);
+        self.state.lock().offers.insert(name.clone(), offer);
     }
 
     pub fn offer_private(&self, root: &str, columns: &[Field]) {
-        self.state().private.insert(root.to_owned(), columns.to_vec());
+        self.state.lock().private.insert(root.to_owned(), columns.to_vec());
     }
 
     pub fn private(&self, root: &str) -> Option<Vec<Field>> {
-        self.state().private.get(root).cloned()
+        self.state.lock().private.get(root).cloned()
     }
 
     pub fn reach(&self, tables: Reached) {
-        self.state().reached.extend(tables);
+        self.state.lock().reached.extend(tables);
     }
 
     pub fn reached(&self) -> Reached {
-        self.state().reached.clone()
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock().reached.clone()
     }
 }
 
@@ -154,7 +151,7 @@ impl<T> Walk<'_, T> {
         let (outcome, reads, refresh) = loop {
             let mut refresh = self.members[member].refresh.clone();
             let outcome = self.plan(member, &mut refresh);
-            let mut reads = std::mem::take(&mut self.neighbours.state().reads);
+            let mut reads = std::mem::take(&mut self.neighbours.state.lock().reads);
             reads.remove(&member);
             if reads.keys().all(|&producer| self.is_met[producer]) {
                 break (outcome, reads, refresh);
@@ -181,7 +178,7 @@ impl<T> Walk<'_, T> {
 
     /// `None` if the graph is not whole, for want of another pipeline's table. `refresh` gains what a `+` reaches.
     fn plan(&self, member: usize, refresh: &mut Refresh) -> Result<Option<T>, Error> {
-        self.neighbours.state().lacks_offer = false;
+        self.neighbours.state.lock().lacks_offer = false;
         let Member { project, sources, definitions, .. } = &self.members[member];
         let project = &project.beside(self.neighbours.clone());
         let (named, tables, listings) =
@@ -190,7 +187,7 @@ impl<T> Walk<'_, T> {
         let world = World { selection: &Selection::with_downstream(world)?, ..world };
         *refresh = world.selection.spelled_out(named, refresh, definitions);
         let graph = Graph::plan(world)?;
-        let is_whole = !self.neighbours.state().lacks_offer;
+        let is_whole = !self.neighbours.state.lock().lacks_offer;
         is_whole.then(|| (self.look)(world, &graph)).transpose()
     }
 

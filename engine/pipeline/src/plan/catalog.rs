@@ -88,10 +88,7 @@ impl<'p, 'a> FlowCatalog<'p, 'a> {
 
     /// `None` if `source` is no table.
     pub fn root_of(&self, source: SourceId) -> Option<&str> {
-        match &self.inputs[source.0 as usize].kind {
-            InputKind::Table { root, .. } => Some(root),
-            InputKind::Files { .. } | InputKind::Kafka(_) => None,
-        }
+        self.inputs[source.0 as usize].table_root()
     }
 
     fn read_table(

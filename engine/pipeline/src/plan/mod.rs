@@ -164,6 +164,11 @@ impl Graph {
 }
 
 impl Input {
+    /// `None` if it is no table.
+    pub fn table_root(&self) -> Option<&str> {
+        if let InputKind::Table { root, .. } = &self.kind { Some(root) } else { None }
+    }
+
     pub fn to_source(&self, project: &Project) -> Source {
         let (root, is_feed, starts_late) = match &self.kind {
             InputKind::Table { root, reading, .. } => {

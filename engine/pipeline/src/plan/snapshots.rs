@@ -6,6 +6,7 @@ use deltaic_sql::plan::Query;
 use deltaic_sql::syntax::{self, AutoCdc, ColumnPick, Cte, ExprKind, Fragment, Ident, Literal, TableRef, TableRefKind};
 use deltaic_sql::{Diagnostic, Span};
 use deltaic_vector::Field;
+use deltaic_vector::text::backquoted;
 
 use super::Mode;
 use super::catalog::FlowCatalog;
@@ -13,7 +14,6 @@ use super::cdc::{self, CdcClauses};
 use super::columns::{self, same_name};
 use super::view::revisions;
 use crate::definition::{Dataset, DatasetId, Flow, Snapshots};
-use crate::names::backquoted;
 use crate::progress::{SnapshotProgress, SnapshotVersion, digest};
 use crate::python;
 

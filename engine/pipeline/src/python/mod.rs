@@ -18,11 +18,12 @@ mod steps;
 mod writes;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use deltaic_sql::syntax::{self, DataFrame, UDF_MARK};
 use deltaic_sql::{Diagnostic, Span};
 use deltaic_vector::{Batch, External, ValueError};
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -68,7 +69,7 @@ struct Function {
 
 impl Host {
     pub fn function(&self, name: &str) -> Option<External> {
-        locked(&self.functions).get(name).cloned()
+        self.functions.lock().get(name).cloned()
     }
 
     fn define(
@@ -88,7 +89,7 @@ impl Host {
         };
         let function = External { name, revision: revision.into(), returns, is_deterministic, body: Arc::new(body) };
         let names = registered.iter().map(|name| name.to_lowercase()).chain([format!("{UDF_MARK}{key}")]);
-        locked(&self.functions).extend(names.map(|name| (name, function.clone())));
+        self.functions.lock().extend(names.map(|name| (name, function.clone())));
         Ok(())
     }
 
@@ -104,7 +105,7 @@ impl Host {
             steps: Vec<steps::Step>,
             version: SnapshotVersion,
         }
-        let earlier = locked(&self.snapshots).insert(function, Asked::Running);
+        let earlier = self.snapshots.lock().insert(function, Asked::Running);
         let snapshot = match earlier {
             // The function reads its own table, which has no columns before its answer.
             Some(Asked::Running) => return Ok(None),
@@ -115,20 +116,20 @@ impl Host {
             }),
         };
         match &snapshot {
-            Ok(snapshot) => locked(&self.snapshots).insert(function, Asked::Answered(last.cloned(), snapshot.clone())),
-            Err(_) => locked(&self.snapshots).remove(&function),
+            Ok(snapshot) => self.snapshots.lock().insert(function, Asked::Answered(last.cloned(), snapshot.clone())),
+            Err(_) => self.snapshots.lock().remove(&function),
         };
         snapshot
     }
 
     /// Whether `function` has been asked, and has yet to run out.
     pub fn is_amid_snapshots(&self, function: u64) -> bool {
-        locked(&self.snapshots).contains_key(&function)
+        self.snapshots.lock().contains_key(&function)
     }
 
     /// Has `function` asked again, though with the same version.
     pub fn forget_snapshot(&self, function: u64) {
-        locked(&self.snapshots).remove(&function);
+        self.snapshots.lock().remove(&function);
     }
 
     /// Gives a `foreach_batch` sink's `handler` the `columns` of the Delta table at `root`.
@@ -181,8 +182,4 @@ fn entries(project: &Project, url: &str) -> deltaic_storage::Result<serde_json::
     let mut all = Vec::from_iter(files.chain(folders.iter().map(|folder| (format!("{folder}/"), 0, 0))));
     all.sort();
     Ok(serde_json::json!(all))
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -6,17 +6,17 @@
 use std::collections::HashMap;
 use std::io::{self, BufReader, Read, Write};
 use std::process::{Child, ChildStdin};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::{Receiver, RecvTimeoutError, Sender, unbounded};
 use deltaic_sql::Span;
+use parking_lot::Mutex;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::locked;
 use super::steps::At;
 use crate::Problem;
 
@@ -93,7 +93,7 @@ impl Pipe {
     pub fn send(&self, head: &Value, rows: &[u8]) {
         let head = head.to_string();
         let lengths = [head.len(), rows.len()].map(|length| (length as u64).to_le_bytes());
-        if let Some(input) = &mut *locked(&self.input) {
+        if let Some(input) = &mut *self.input.lock() {
             _ = [lengths.as_flattened(), head.as_bytes(), rows].iter().try_for_each(|part| input.write_all(part));
         }
     }
@@ -120,7 +120,7 @@ impl Pipe {
         answer: &mut dyn FnMut(Value) -> Answer,
     ) -> Result<Message, Fault> {
         let (number, (sender, messages)) = (self.next_call.fetch_add(1, Ordering::Relaxed), unbounded());
-        locked(&self.open_calls).as_mut().map(|calls| calls.insert(number, sender));
+        self.open_calls.lock().as_mut().map(|calls| calls.insert(number, sender));
         call["call"] = number.into();
         self.send(&call, rows);
         let outcome = loop {
@@ -137,7 +137,7 @@ impl Pipe {
                 },
             }
         };
-        locked(&self.open_calls).as_mut().map(|calls| calls.remove(&number));
+        self.open_calls.lock().as_mut().map(|calls| calls.remove(&number));
         outcome
     }
 
@@ -147,7 +147,7 @@ impl Pipe {
                 (Ok(message), _) => return Ok(message),
                 (Err(RecvTimeoutError::Disconnected), _) => return Err(self.death()),
                 // A process that the host has forked may still hold its pipe.
-                _ if !matches!(locked(&self.child).try_wait(), Ok(None)) => return Err(self.death()),
+                _ if !matches!(self.child.lock().try_wait(), Ok(None)) => return Err(self.death()),
                 (_, Some(deadline)) if Instant::now() > deadline => return Err(Problem::new("Python is still busy")),
                 (_, None) if self.stop_flag.load(Ordering::Relaxed) => {
                     return Err(Problem::new("the update is stopping"));
@@ -164,11 +164,11 @@ impl Pipe {
 
     /// Lets the host exit, and does not wait for that.
     pub fn close(&self) {
-        locked(&self.input).take();
+        self.input.lock().take();
     }
 
     fn end(&self) -> io::Result<std::process::ExitStatus> {
-        let (mut child, deadline) = (locked(&self.child), Instant::now() + GRACE);
+        let (mut child, deadline) = (self.child.lock(), Instant::now() + GRACE);
         while child.try_wait()?.is_none() && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(2));
         }
@@ -191,14 +191,14 @@ pub(super) fn decode<T: DeserializeOwned>(value: Value) -> Result<T, Problem> {
 /// Passes each message to its call, until the host's end closes.
 fn deliver(mut output: impl Read, open_calls: &OpenCalls, notes: &Sender<Value>) {
     while let Some(mut message) = read_message(&mut output) {
-        let calls = locked(open_calls);
+        let calls = open_calls.lock();
         if let Some(note) = message.0.get_mut("note") {
             _ = notes.send(note.take());
         } else if let Some(call) = message.0["call"].as_u64().and_then(|number| calls.as_ref()?.get(&number)) {
             _ = call.send(message);
         }
     }
-    locked(open_calls).take();
+    open_calls.lock().take();
 }
 
 fn read_message(output: &mut impl Read) -> Option<Message> {

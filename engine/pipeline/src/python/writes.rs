@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_schema::{Schema, SchemaRef};
@@ -11,6 +11,7 @@ use deltaic_sql::Span;
 use deltaic_sql::plan::Query;
 use deltaic_storage::delta::{Definition, Manifest, Outcome, Transaction};
 use deltaic_vector::{Batch, Field, TimeZone};
+use parking_lot::Mutex;
 use serde::Deserialize;
 
 use crate::plan::{Inputs, World, check_writable};

@@ -12,7 +12,7 @@ use deltaic_storage::state::StateFolder;
 use super::results::deliver;
 use super::{Results, Session, with_execution};
 use crate::definition::Kind;
-use crate::plan::{EvolvedSchemas, InputKind, Inputs, Planner, World, check_writable};
+use crate::plan::{EvolvedSchemas, Inputs, Planner, World, check_writable};
 use crate::progress::Filled;
 use crate::tables::{StoredTable, Tables, feature_notice};
 use crate::{Error, Observer, Problem};
@@ -64,7 +64,7 @@ impl Session<'_> {
         // The flows go on where they were.
         let mut manifest = table.manifest().map_err(Error::failed)?.cloned().unwrap_or_default();
         let mut transaction = Transaction::on(&table.snapshot).map_err(Error::failed)?;
-        if inputs.values().any(|input| matches!(&input.kind, InputKind::Table { root: read, .. } if read == root)) {
+        if inputs.values().any(|input| input.table_root() == Some(root)) {
             transaction.depends_on_rows();
         }
         let rows = with_execution(world, inputs, observer, |execution| execution.change(plan, &mut transaction))?;

@@ -14,8 +14,6 @@ use super::results::{deliver, texts};
 use super::{Results, Session};
 use crate::definition::{Dataset, Kind};
 use crate::names::{FullName, identifier, type_in_sql};
-use crate::plan::InputKind;
-use crate::status::Size;
 use crate::stored_views::StoredView;
 use crate::tables::StoredTable;
 use crate::{Error, Observer, Problem};
@@ -108,8 +106,7 @@ impl Session<'_> {
             let comment = |id: ColumnId| {
                 query.plan.scans().into_iter().find_map(|scan| {
                     let (_, position) = scan.columns.iter().find(|(column, _)| column.id == id)?;
-                    let InputKind::Table { root, .. } = &inputs[&scan.source].kind else { return None };
-                    comment_at(&*world.tables.get(root).ok()??, *position)
+                    comment_at(&*world.tables.get(inputs[&scan.source].table_root()?).ok()??, *position)
                 })
             };
             let lines =
@@ -141,12 +138,11 @@ impl Session<'_> {
         let (snapshot, manifest) = (&table.snapshot, table.manifest().map_err(Error::failed)?);
         let otherwise = if self.is_external(table) { "EXTERNAL" } else { "MANAGED" };
         let kind = table.progress().ok().and_then(|progress| progress.kind).map_or(otherwise, Kind::name);
-        let Size { rows, bytes } = Size::of(snapshot);
-        let rows = rows.map(|rows| format!(", {rows} rows")).unwrap_or_default();
+        let rows = snapshot.live_rows().map(|rows| format!(", {rows} rows")).unwrap_or_default();
         let properties = Vec::from_iter(properties(snapshot).into_iter().map(|(key, value)| format!("{key}={value}")));
         Ok(vec![
             ("Created Time", snapshot.created().map(|millis| format!("{} UTC", utc_time(millis.saturating_mul(1000))))),
-            ("Statistics", Some(format!("{bytes} bytes{rows}"))),
+            ("Statistics", Some(format!("{} bytes{rows}", snapshot.size()))),
             ("Type", Some(kind.to_owned())),
             ("Comment", snapshot.comment().map(str::to_owned)),
             ("Location", Some(snapshot.table().root().to_owned())),

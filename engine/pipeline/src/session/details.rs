@@ -14,7 +14,6 @@ use super::results::{deliver, deliver_in, texts};
 use super::{Results, Session};
 use crate::Error;
 use crate::plan::{EvolvedSchemas, Planner};
-use crate::status::Size;
 use crate::tables::StoredTable;
 
 type Columns = Vec<(&'static str, ArrayRef)>;
@@ -103,7 +102,7 @@ fn detail(name: &str, table: &Snapshot) -> deltaic_storage::Result<Columns> {
         ("partitionColumns", list(partitions)),
         ("clusteringColumns", list(clustering.iter().map(|path| path.join(".")))),
         ("numFiles", longs([Some(files.len() as u64)])),
-        ("sizeInBytes", longs([Some(Size::of(table).bytes)])),
+        ("sizeInBytes", longs([Some(table.size())])),
         ("properties", maps([Some(table.properties())])),
         ("minReaderVersion", Arc::new(Int32Array::from(vec![protocol.min_reader_version]))),
         ("minWriterVersion", Arc::new(Int32Array::from(vec![protocol.min_writer_version]))),

@@ -9,12 +9,13 @@ mod parquet;
 mod results;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use deltaic_exec::Execution;
 use deltaic_sql::plan::Query;
 use deltaic_sql::syntax::{self, DatasetKind, Statement, StatementKind, TableFacts};
 use deltaic_sql::{Diagnostic, Span};
+use parking_lot::Mutex;
 
 pub use self::parquet::ParquetResults;
 pub use results::Results;

@@ -1,11 +1,12 @@
 //! Where a session's results go, as they are computed.
 
 use std::io;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use arrow_array::{ArrayRef, StringViewArray};
 use deltaic_exec::{Reservation, Sink};
 use deltaic_vector::{Batch, DataType, Field, TimeZone};
+use parking_lot::Mutex;
 
 use crate::{Error, Problem};
 
@@ -52,7 +53,7 @@ impl Sink for Deliver<'_> {
     fn start(&self, _: Reservation) {}
 
     fn push(&self, (): &mut (), batch: &Batch) -> deltaic_exec::Result<()> {
-        let written = self.0.lock().unwrap_or_else(PoisonError::into_inner).rows(batch);
+        let written = self.0.lock().rows(batch);
         written.map_err(|error| deltaic_exec::Error::Source(Box::new(cannot_write(error))))
     }
 

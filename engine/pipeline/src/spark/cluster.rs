@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 
 use deltaic_exec::tasks::Share;
 use deltaic_ingest::{Findings, Result, Survey, Surveyor};
 use deltaic_storage::Environment;
 use deltaic_storage::store::FileInfo;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
@@ -51,7 +52,7 @@ impl Cluster {
     /// Nothing is started yet.
     pub fn of(project: &Project) -> Result<Arc<Self>, Problem> {
         let connections = project.connections.as_ref().ok_or_else(|| Problem::new("only an update runs on Spark"))?;
-        let mut clusters = connections.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut clusters = connections.0.lock();
         if let Some(known) = clusters.get(&project.name) {
             return Ok(known.clone());
         }
@@ -124,7 +125,7 @@ impl Cluster {
         });
         self.client()?.call(call, lines, None).map(|(_, answers)| answers).map_err(|fault| {
             // The session may be gone, and the next try gets a new one.
-            self.connection.client.lock().unwrap_or_else(PoisonError::into_inner).take();
+            self.connection.client.lock().take();
             match fault {
                 Fault::Raised(raised) => {
                     // A cluster that has never answered is more likely misspelled than restarting.
@@ -138,7 +139,7 @@ impl Cluster {
     }
 
     fn client(&self) -> Result<Arc<Pipe>, Problem> {
-        let mut client = self.connection.client.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut client = self.connection.client.lock();
         match &*client {
             Some(pipe) => Ok(pipe.clone()),
             None => {

@@ -3,7 +3,7 @@
 
 use std::ops::Range;
 
-use deltaic_exec::tasks::Share;
+use deltaic_exec::tasks::{Fraction, Share};
 use deltaic_exec::{Batches, Morsels, Result};
 use deltaic_ingest::{FileSchema, FileSource};
 use deltaic_sql::plan::SourceId;
@@ -61,18 +61,9 @@ impl Piece {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Fraction {
-    from: u64,
-    to: u64,
-    of: u64,
-}
-
 /// Those of so many `morsels` that `fraction` stands for. Fractions that adjoin give ranges that do.
 pub(super) fn morsels_of(fraction: Option<Fraction>, morsels: usize) -> Range<usize> {
-    let Some(Fraction { from, to, of }) = fraction else { return 0..morsels };
-    let bound = |at: u64| (u128::from(at) * morsels as u128 / u128::from(of)) as usize;
-    bound(from)..bound(to)
+    fraction.map(|it| it.within(morsels as u64)).map_or(0..morsels, |own| own.start as usize..own.end as usize)
 }
 
 /// Where each file starts on the line, and where the last ends.

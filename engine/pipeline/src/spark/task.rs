@@ -5,23 +5,24 @@ use std::collections::BTreeMap;
 use std::io::{self, BufRead, Write};
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use deltaic_exec::tasks::{Done, Job, SentSamples, Share};
+use deltaic_exec::tasks::{Done, Fraction, Job, SentSamples, Share};
 use deltaic_exec::{Memory, Morsels, Sources};
 use deltaic_ingest::{Findings, Survey};
 use deltaic_sql::plan::{Scan, SourceId};
 use deltaic_storage::Environment;
 use deltaic_storage::state::{Keyspace, State, StateFolder};
 use deltaic_storage::store::{Routes, Store};
+use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::check::Visit;
 use super::failure::Failure;
-use super::pieces::{Files, Fraction, Piece, PieceMorsels, morsels_of};
+use super::pieces::{Files, Piece, PieceMorsels, morsels_of};
 use crate::project::{default_memory_limit, pool};
 use crate::samples::Sampling;
 use crate::update::{Read, Reads};
@@ -201,7 +202,7 @@ fn run_job(
     let sources = PieceSources { pieces: opened.collect(), cuts: Mutex::default() };
     let done = job.run(Share { index: part.index, count: part.count }, &sources, environment, memory)?;
     let warnings = sources.pieces.into_iter().flat_map(|piece| piece.reads.warnings()).collect();
-    let cuts = sources.cuts.into_inner().unwrap_or_else(PoisonError::into_inner);
+    let cuts = sources.cuts.into_inner();
     Ok(Report { done, rows: rows.get(), warnings, cuts, ..Report::default() })
 }
 
@@ -225,7 +226,7 @@ impl Sources for PieceSources<'_> {
             let morsels = reads.open(scan)?;
             if let (Read::Files { files, .. }, Some(_)) = (read, fraction) {
                 let cuts = files.iter().map(|file| (scan.source, file.path.clone(), morsels.count()));
-                self.cuts.lock().unwrap_or_else(PoisonError::into_inner).extend(cuts);
+                self.cuts.lock().extend(cuts);
             }
             opened.push((morsels, *fraction));
         }

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::io;
 
+use deltaic_vector::text::backquoted;
 use deltaic_vector::{Batch, Field, TimeZone};
 
 use super::file::{Expected, ExpectedCounts};
 use super::{Mismatch, RowDiff, values};
 use crate::definition::{Dataset, Kind};
-use crate::names::backquoted;
 use crate::spec::Node;
 use crate::tables::Tables;
 use crate::{Error, FlowReport, Problem, Project, Results};

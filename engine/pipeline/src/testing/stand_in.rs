@@ -11,6 +11,7 @@ use deltaic_ingest::FileSource;
 use deltaic_sql::syntax::parse_schema;
 use deltaic_sql::{FileFunction, FileRead, ReadOption, Span};
 use deltaic_storage::delta::{Definition, Manifest, Table, Transaction};
+use deltaic_vector::text::backquoted;
 use deltaic_vector::{Batch, Field, Settings};
 use walkdir::WalkDir;
 
@@ -18,7 +19,7 @@ use super::file::{Content, Given};
 use super::names::is_short_for;
 use super::values;
 use crate::definition::Scope;
-use crate::names::{backquoted, type_in_sql};
+use crate::names::type_in_sql;
 use crate::{Problem, Project};
 
 const RESCUED: &str = "_rescued_data";

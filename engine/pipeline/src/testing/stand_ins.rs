@@ -7,12 +7,13 @@ mod python;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use deltaic_ingest::{FileSchema, KafkaSource};
 use deltaic_sql::{Diagnostic, FileRead, Span};
 use deltaic_vector::Field;
+use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use super::file::{self, Content, Given, Test};
@@ -109,7 +110,7 @@ impl StandIns {
         let name = with_parameters(&given.name, &given.at, members)?;
         let declaring = if self.role == Role::Loading { &[] } else { members };
         let dataset = find_dataset(&name, &given.at, declaring)?.map(|dataset| dataset.label());
-        let (path, all) = (path_name(&members[0].project, &name), &mut self.state().all);
+        let (path, all) = (path_name(&members[0].project, &name), &mut self.state.lock().all);
         let given = match name.starts_with(KafkaSource::SCHEME) {
             true => topic::records(given, &name, all.iter().find(|it| it.path == path).map_or(&[], |it| &it.given))?,
             false => given,
@@ -163,12 +164,12 @@ impl StandIns {
     }
 
     pub fn wants(&self, label: &str) -> bool {
-        self.role != Role::Test || self.state().wanted.contains(label)
+        self.role != Role::Test || self.state.lock().wanted.contains(label)
     }
 
     /// The root of the table that stands for `label`. Where there is none, whichever pipeline defines it is to plan it.
     pub fn table(&self, project: &Project, label: &str) -> Result<Option<String>, Problem> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         state.read.insert(label.to_owned());
         let stands_for =
             |it: &StandIn| it.is_named(label) && (it.dataset.is_none() || self.is_sealed() && it.columns.is_some());
@@ -185,7 +186,7 @@ impl StandIns {
         if let Some(lender) = self.lender_of(path) {
             return lender.table_at(project, path);
         }
-        let (mirror, mut state) = (self.mirror(path), self.state());
+        let (mirror, mut state) = (self.mirror(path), self.state.lock());
         state.read.insert(path.to_owned());
         let stands_for = |it: &StandIn| it.dataset.is_none() && it.path == path;
         if Path::new(&mirror).join("_delta_log").is_dir() {
@@ -197,7 +198,7 @@ impl StandIns {
 
     /// The root of the table that stands for some topics. It is empty if they are given nothing.
     pub fn topic(&self, project: &Project, source: &KafkaSource) -> Result<String, Problem> {
-        let (name, mut state) = (path_name(project, &source.name()), self.state());
+        let (name, mut state) = (path_name(project, &source.name()), self.state.lock());
         state.read.insert(name.clone());
         let mut given = state.all.iter().filter(|it| it.path == name).flat_map(|it| &it.given);
         if let Some((_, given)) = given.find(|(_, given)| !source.has_headers() && topic::has_headers(given)) {
@@ -221,7 +222,7 @@ impl StandIns {
         if let Some(lender) = self.lender_of(path) {
             return lender.files(read, path, filter);
         }
-        let (mirror, mut state) = (self.mirror(path), self.state());
+        let (mirror, mut state) = (self.mirror(path), self.state.lock());
         state.read.insert(path.to_owned());
         for name in filter.map(|filter| format!("{path}/{filter}")).iter().map(String::as_str).chain([path]) {
             if let Some(rows) = state.all.iter_mut().find(|it| it.dataset.is_none() && it.path == name && it.has_rows())
@@ -245,7 +246,7 @@ impl StandIns {
     }
 
     fn has_files(&self, path: &str) -> bool {
-        self.state().all.iter().any(|it| it.dataset.is_none() && overlap(&it.path, path))
+        self.state.lock().all.iter().any(|it| it.dataset.is_none() && overlap(&it.path, path))
     }
 
     fn lender_of(&self, path: &str) -> Option<&Self> {
@@ -264,16 +265,16 @@ impl StandIns {
     }
 
     pub fn take_mistake(&self) -> Option<Problem> {
-        self.state().mistake.take().or_else(|| self.lender()?.take_mistake())
+        self.state.lock().mistake.take().or_else(|| self.lender()?.take_mistake())
     }
 
     pub(super) fn take_warnings(&self) -> Vec<Problem> {
-        std::mem::take(&mut self.state().warnings)
+        std::mem::take(&mut self.state.lock().warnings)
     }
 
     /// Goes on to an update.
     pub(super) fn land(&self, update: usize) -> Result<(), Problem> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         state.update = update;
         let mut sources = state.all.iter().filter(|it| it.dataset.is_none());
         sources.try_for_each(|it| it.land(update, self.own_mirror(&it.path).as_ref()))
@@ -281,25 +282,25 @@ impl StandIns {
 
     /// What cannot be put in place is a mistake of its own test, which tells of it.
     fn land_what_fits(&self) {
-        for source in self.state().all.iter().filter(|it| it.dataset.is_none()) {
+        for source in self.state.lock().all.iter().filter(|it| it.dataset.is_none()) {
             _ = source.land(0, self.own_mirror(&source.path).as_ref());
         }
     }
 
     /// Starts planning anew, for these datasets.
     pub(super) fn want(&self, labels: impl IntoIterator<Item = String>) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         (state.wanted, state.read) = (labels.into_iter().collect(), BTreeSet::new());
         state.all.iter_mut().for_each(|it| it.is_read = false);
     }
 
     pub(super) fn count_wanted(&self) -> usize {
-        self.state().wanted.len()
+        self.state.lock().wanted.len()
     }
 
     /// `None` if `label` is not replaced, and else whether its columns are settled.
     pub(super) fn replaces(&self, label: &str) -> Option<bool> {
-        self.state().all.iter().find(|it| it.dataset.as_deref() == Some(label)).map(|it| it.columns.is_some())
+        self.state.lock().all.iter().find(|it| it.dataset.as_deref() == Some(label)).map(|it| it.columns.is_some())
     }
 
     /// From here on it stands for its dataset. `columns` are those of the definition, or why they are not known.
@@ -309,7 +310,7 @@ impl StandIns {
         label: &str,
         columns: Result<Vec<Field>, String>,
     ) -> Result<(), Problem> {
-        let (mut state, stands_for) = (self.state(), |it: &StandIn| it.dataset.as_deref() == Some(label));
+        let (mut state, stands_for) = (self.state.lock(), |it: &StandIn| it.dataset.as_deref() == Some(label));
         let State { all, warnings, .. } = &mut *state;
         let Some(own) = all.iter_mut().find(|it| stands_for(it)) else { return Ok(()) };
         let help = "state them beside its `rows`, as in `columns: id BIGINT, amount DECIMAL(10, 2)`";
@@ -326,12 +327,12 @@ impl StandIns {
     }
 
     pub(super) fn is_read(&self, label: &str) -> bool {
-        self.state().read.contains(label)
+        self.state.lock().read.contains(label)
     }
 
     /// A name that nothing has read by the end of its update is a slip, and the test has run on no rows.
     pub(super) fn unread(&self) -> Vec<Problem> {
-        let state = self.state();
+        let state = self.state.lock();
         let given = state.all.iter().filter(|it| it.given[0].0 <= state.update);
         let unread = given.filter(|it| !it.is_read && !it.is_read_by_python).map(|it| {
             let read = state.read.iter().filter(|name| !Path::new(name).starts_with(self.scratch.path()));
@@ -348,16 +349,12 @@ impl StandIns {
     /// With paths as the pipeline writes them.
     pub(super) fn plain(&self, problem: Problem) -> Problem {
         let mut message = problem.message.clone();
-        for it in &self.state().all {
+        for it in &self.state.lock().all {
             message = message.replace(&format!("{}/rows", it.folder), &it.path);
         }
         let scratch = self.scratch.path().display();
         let message = message.replace(&format!("{scratch}/project/"), "").replace(&format!("{scratch}/root"), "");
         Problem { message, ..problem }
-    }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -1,13 +1,14 @@
 //! The run of one test.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 
 use deltaic_storage::store::LocalStore;
 use deltaic_storage::{Clock, Environment};
 use deltaic_vector::text::parse_timestamp;
 use deltaic_vector::{Field, TimeZone};
+use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use super::file::{Expected, Test};
@@ -240,7 +241,7 @@ struct Warnings(Mutex<Vec<Problem>>);
 
 impl Warnings {
     fn edit<T>(&self, edit: impl FnOnce(&mut Vec<Problem>) -> T) -> T {
-        edit(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+        edit(&mut self.0.lock())
     }
 }
 

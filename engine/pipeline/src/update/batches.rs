@@ -6,7 +6,7 @@ use deltaic_ingest::KafkaBatch;
 use deltaic_sql::plan::SourceId;
 use deltaic_storage::store::FileInfo;
 
-use super::reads::{Read, still_inputs, stored_input};
+use super::reads::{Read, stored_input};
 use super::staging::Staging;
 use super::table_stream::TableStream;
 use crate::definition::{Dataset, Flow};
@@ -55,8 +55,7 @@ impl Pending {
         plan: &FlowPlan,
         staging: &Staging,
     ) -> Result<Self, Problem> {
-        let (progress, tables) = (staging.flow_progress(&flow.name), &still_inputs(world, plan));
-        let world = World { tables, ..world };
+        let progress = staging.flow_progress(&flow.name);
         if let Some(snapshot) = &plan.snapshot {
             return super::snapshots::pending(world, (flow, plan), snapshot, &staging.plan().root, progress);
         }

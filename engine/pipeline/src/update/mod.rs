@@ -16,12 +16,13 @@ mod table_stream;
 
 use std::collections::{BTreeSet, HashSet};
 use std::sync::atomic::AtomicUsize;
-use std::sync::{Mutex, PoisonError};
+
+use parking_lot::Mutex;
 
 use announce::FlowIds;
 use call::{Call, Ending, Past};
 pub(crate) use call::{fail, run};
-pub(crate) use reads::{Read, Reads, still_inputs, stored_input};
+pub(crate) use reads::{Read, Reads, stored_input};
 pub(crate) use retries::Retries;
 pub(crate) use staging::FLOW_OPERATIONS;
 pub(crate) use table_stream::TableStream;
@@ -219,7 +220,7 @@ fn some_of(names: BTreeSet<&str>) -> Option<String> {
 impl Update<'_> {
     fn is_new_warning(&self, warning: &str) -> bool {
         const MOST_REMEMBERED: usize = 1000;
-        let mut warned = self.warned.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut warned = self.warned.lock();
         if warned.len() == MOST_REMEMBERED {
             warned.clear();
         }

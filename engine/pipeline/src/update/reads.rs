@@ -1,7 +1,7 @@
 //! What each scan of a plan reads this time, served to the operators as morsels.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use deltaic_exec::{Batches, Error, Morsels, Result, Sources, TableScan};
 use deltaic_ingest::{FileScan, FileSchema, FileSource, KafkaBatch, KafkaScan};
@@ -9,9 +9,10 @@ use deltaic_sql::plan::{Scan, SourceId};
 use deltaic_storage::delta::{FileRows, Snapshot};
 use deltaic_storage::store::{FileInfo, Store};
 use deltaic_vector::Scalar;
+use parking_lot::Mutex;
 
-use crate::plan::{FlowPlan, Input, InputKind, Reading, World};
-use crate::tables::{StoredTable, Tables};
+use crate::plan::{Input, InputKind, Reading, World};
+use crate::tables::StoredTable;
 use crate::{Problem, RowCounter};
 
 #[derive(Clone)]
@@ -39,15 +40,6 @@ impl Read {
             InputKind::Kafka(source) => Self::Kafka(world.listings.records(source)?),
         })
     }
-}
-
-/// A flow's tables, held still. Another flow that loses a race reads them anew at any time, and the position that is
-/// recorded must be that of the rows that were read.
-pub(crate) fn still_inputs(world: World, flow: &FlowPlan) -> Tables {
-    world.tables.fork_of(flow.inputs.values().filter_map(|input| match &input.kind {
-        InputKind::Table { root, .. } => Some(&**root),
-        _ => None,
-    }))
 }
 
 /// At the version that `input` reads.
@@ -84,7 +76,7 @@ impl<'a> Reads<'a> {
 
     /// What the sources' readers have to say, now that they have read.
     pub fn warnings(self) -> Vec<String> {
-        let scans = self.file_scans.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let scans = self.file_scans.into_inner();
         let mut seen = std::collections::HashSet::new();
         let of_topic = |read: &Read| if let Read::Kafka(batch) = read { batch.take_warnings() } else { Vec::new() };
         let all = scans.iter().flat_map(|scan| scan.warnings()).chain(self.reads.values().flat_map(of_topic));
@@ -99,7 +91,7 @@ impl Sources for Reads<'_> {
             Read::Table { snapshot, rows } => Box::new(TableScan::of_rows(snapshot, rows.clone(), scan)?),
             Read::Files { source, schema, files } => {
                 let scan = Arc::new(source.scan(self.store.clone(), schema, files, &columns).map_err(from_ingest)?);
-                self.file_scans.lock().unwrap_or_else(PoisonError::into_inner).push(scan.clone());
+                self.file_scans.lock().push(scan.clone());
                 Box::new(FileMorsels { scan, bytes: files.iter().map(|file| file.size).sum() })
             }
             Read::Kafka(batch) => Box::new(KafkaMorsels(batch.scan(&columns))),

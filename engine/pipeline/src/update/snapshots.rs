@@ -4,7 +4,7 @@ use super::batches::{FlowBatch, Pending};
 use super::reads::Read;
 use crate::Problem;
 use crate::definition::{Flow, Snapshots};
-use crate::plan::{FlowPlan, InputKind, SnapshotPlan, World};
+use crate::plan::{FlowPlan, SnapshotPlan, World};
 use crate::progress::{FlowProgress, SnapshotProgress, digest};
 use crate::views::position;
 
@@ -23,9 +23,8 @@ pub(super) fn pending(
         }
         return Ok(nothing);
     };
-    let is_own = |kind: &InputKind| matches!(kind, InputKind::Table { root: read, .. } if read == root);
-    let positions = plan.inputs.values().filter(|input| !is_own(&input.kind)).map(|input| position(world, input));
-    let positions = positions.collect::<Result<Vec<_>, _>>()?;
+    let sources = plan.inputs.values().filter(|input| input.table_root() != Some(root));
+    let positions = sources.map(|input| position(world, input)).collect::<Result<Vec<_>, _>>()?;
     let seen = snapshot.query.as_ref().map(|query| digest(&format!("{query}{positions:?}")));
     let last = progress.and_then(|progress| progress.snapshot.as_ref());
     let is_done = flow.once && flow.snapshots == Some(Snapshots::Table);

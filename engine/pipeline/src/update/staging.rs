@@ -9,7 +9,6 @@ mod stateful;
 mod view;
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::Mutex;
 
 use deltaic_exec::keyed::{CollectEvents, Draft, Events, MergeCounts, Target};
 use deltaic_exec::{Append, Execution, Quality, Stream};
@@ -17,6 +16,7 @@ use deltaic_sql::plan::SourceId;
 use deltaic_sql::syntax::{ColumnDefinition, ColumnValue};
 use deltaic_storage::delta::{AddFile, Manifest, Outcome, Snapshot, Transaction};
 use deltaic_storage::state::{Keyspace, StateFolder};
+use parking_lot::Mutex;
 
 use identity::Numbered;
 use siblings::CommitTurn;
@@ -240,7 +240,7 @@ impl<'a> Staging<'a> {
     fn add_files(&mut self, files: Vec<AddFile>, quality: &Quality) -> Counts {
         let metrics = [
             (metric::OUTPUT_ROWS, files.iter().filter_map(|file| file.rows()).sum()),
-            (metric::OUTPUT_BYTES, files.iter().map(|file| file.size).sum()),
+            (metric::OUTPUT_BYTES, AddFile::total_size(&files)),
         ];
         self.transaction.add(files);
         counts_of(quality, &metrics)

@@ -15,7 +15,7 @@ use super::staging::{Slice, StagedBatch, Staging};
 use super::{Turn, Update};
 use crate::definition::{Dataset, Kind, Snapshots};
 use crate::event_log::{Backlog, Event, FlowOrigin};
-use crate::plan::{EvolvedSchemas, FlowPlan, InputKind, Mode, Planner, Reading, TablePlan, ViewPlan, World};
+use crate::plan::{EvolvedSchemas, FlowPlan, Input, InputKind, Mode, Planner, Reading, TablePlan, ViewPlan, World};
 use crate::progress::{Counts, FlowProgress, Position, metric};
 use crate::spark::{Cluster, Engine, Placement};
 use crate::tables::StoredTable;
@@ -216,8 +216,12 @@ impl<'a> TableUpdate<'a> {
             self.check_inputs_are_current(&plan.flows[flow], progress)?;
         }
         self.start(flow);
+        // Another flow that loses a race reads its tables anew at any time, and the positions that this one records
+        // must be those of the rows that it reads.
+        let still = world.tables.fork_of(plan.flows[flow].inputs.values().filter_map(Input::table_root));
+        let world = World { tables: &still, ..world };
         if let Some(view) = &plan.flows[flow].view {
-            return self.refresh_view(view, staging);
+            return self.refresh_view(world, view, staging);
         }
         let Pending { batches, warnings } =
             Pending::find(world, self.dataset, definition, &plan.flows[flow], &staging)?;
@@ -258,12 +262,12 @@ impl<'a> TableUpdate<'a> {
     }
 
     /// Leaves the commit to the caller.
-    fn refresh_view<'p>(&mut self, view: &'p ViewPlan, mut staging: Staging<'p>) -> Result<Staging<'p>, Stop>
+    fn refresh_view<'p>(&mut self, world: World, view: &ViewPlan, mut staging: Staging<'p>) -> Result<Staging<'p>, Stop>
     where
         'a: 'p,
     {
-        let (world, plan, pool) = (self.update.world, staging.plan(), &self.update.world.project.pool);
-        let mut choice = pool.install(|| staging.choose_refresh(view))?;
+        let (plan, pool) = (staging.plan(), &world.project.pool);
+        let mut choice = pool.install(|| staging.choose_refresh(world, view))?;
         let mut outcome = self.refresh_as(&choice, view, &mut staging);
         if let Ok(Some(cause)) = outcome {
             (staging, choice) = (self.begin(plan, false)?, pool.install(|| choice.recompute(Some(cause))));
@@ -273,7 +277,7 @@ impl<'a> TableUpdate<'a> {
         run.is_incremental = choice.is_incremental();
         // An idle continuous update writes nothing.
         run.planning = (choice.program.is_some() || self.update.turn != Turn::Later).then(|| {
-            let details = choice.information(world.tables.get(&plan.root).ok().flatten().as_deref());
+            let details = choice.information(self.update.world.tables.get(&plan.root).ok().flatten().as_deref());
             Event::planning(&run.origin, choice.technique(), details)
         });
         outcome.map(|_| staging)
@@ -358,10 +362,8 @@ impl<'a> TableUpdate<'a> {
             }
             Stop::Lost => {
                 reload_own()?;
-                for input in self.plan.flows.iter().flat_map(|flow| flow.inputs.values()) {
-                    if let InputKind::Table { root, .. } = &input.kind {
-                        world.tables.reload(root)?;
-                    }
+                for root in plan.flows.iter().flat_map(|flow| flow.inputs.values()).filter_map(Input::table_root) {
+                    world.tables.reload(root)?;
                 }
             }
             Stop::Evolved(schemas) => {

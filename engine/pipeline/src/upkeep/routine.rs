@@ -8,7 +8,7 @@ use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use deltaic_storage::delta::{Inventory, Snapshot};
+use deltaic_storage::delta::{AddFile, Inventory, Snapshot};
 use deltaic_storage::layout;
 
 use super::auto;
@@ -179,5 +179,5 @@ fn bytes_written(before: Option<&Snapshot>, after: &Snapshot) -> Option<u64> {
         return None;
     }
     let new = after.files().iter().filter(|file| before.is_none_or(|before| before.file(&file.path).is_none()));
-    Some(new.map(|file| file.size).fold(0, u64::saturating_add))
+    Some(AddFile::total_size(new))
 }

@@ -13,10 +13,10 @@ use serde_json::{Value, json};
 use super::Cause;
 use super::movement::{Movement, position};
 use crate::definition::Dataset;
-use crate::plan::{FlowPlan, InputKind, ViewPlan, World};
+use crate::plan::{FlowPlan, ViewPlan, World};
 use crate::progress::{Position, TableProgress, files_digest};
-use crate::tables::{StoredTable, Tables};
-use crate::update::{Read, still_inputs, stored_input};
+use crate::tables::StoredTable;
+use crate::update::{Read, stored_input};
 use crate::{Problem, spark};
 
 /// An incremental refresh must promise to cost less than this share of a recompute, as its estimate is the less sure.
@@ -24,7 +24,6 @@ const MOST_COST: f64 = 0.7;
 
 pub(crate) struct Choice<'a> {
     world: World<'a>,
-    inputs: Tables,
     dataset: &'a Dataset,
     flow: &'a FlowPlan,
     plan: &'a ViewPlan,
@@ -41,7 +40,7 @@ pub(crate) struct Choice<'a> {
 }
 
 impl<'a> Choice<'a> {
-    /// `progress` and `files` are the view's own.
+    /// `progress` and `files` are the view's own. The tables of `world` must not move while it is in use.
     pub fn new(
         world: World<'a>,
         dataset: &'a Dataset,
@@ -51,7 +50,6 @@ impl<'a> Choice<'a> {
     ) -> Result<Self, Problem> {
         let mut choice = Self {
             world,
-            inputs: still_inputs(world, flow),
             dataset,
             flow,
             plan,
@@ -70,7 +68,7 @@ impl<'a> Choice<'a> {
             return Ok(choice.recompute(Some(edit)));
         }
         for (&source, input) in &flow.inputs {
-            let movement = Movement::of(choice.still_world(), flow, source, last.positions.get(&input.key))?;
+            let movement = Movement::of(world, flow, source, last.positions.get(&input.key))?;
             choice.movements.insert(source, movement);
         }
         let clock = [stored.time, choice.time];
@@ -149,8 +147,7 @@ impl<'a> Choice<'a> {
 
     /// What each scan of the program reads.
     pub fn reads(&self) -> Result<BTreeMap<SourceId, Read>, Problem> {
-        let wholes =
-            self.flow.inputs.iter().map(|(&source, input)| Ok((source, Read::whole(self.still_world(), input)?)));
+        let wholes = self.flow.inputs.iter().map(|(&source, input)| Ok((source, Read::whole(self.world, input)?)));
         let parts = self.program.iter().flat_map(|program| &program.leaves).filter_map(|(&source, leaf)| {
             let (Leaf::Gained(of) | Leaf::Lost(of)) = leaf else { return None };
             let Movement::Known(table, changes) = &self.movements[of] else { return None };
@@ -162,7 +159,7 @@ impl<'a> Choice<'a> {
 
     /// Where the view stands after the refresh, by the keys of its inputs.
     pub fn positions(&self) -> Result<BTreeMap<String, Position>, Problem> {
-        self.flow.inputs.values().map(|input| Ok((input.key.clone(), position(self.still_world(), input)?))).collect()
+        self.flow.inputs.values().map(|input| Ok((input.key.clone(), position(self.world, input)?))).collect()
     }
 
     /// The details of the `planning_information` event. `target` is the view as it was.
@@ -184,7 +181,7 @@ impl<'a> Choice<'a> {
         let sources = self.flow.inputs.iter().map(|(source, input)| {
             table_information(
                 &input.name,
-                input_table(self.still_world(), self.flow, *source).as_deref(),
+                input_table(self.world, self.flow, *source).as_deref(),
                 self.movements.get(source),
             )
         });
@@ -193,10 +190,6 @@ impl<'a> Choice<'a> {
             "source_table_information": sources.collect::<Value>(),
             "target_table_information": table_information(&self.dataset.label(), target, None),
         })
-    }
-
-    fn still_world(&self) -> World<'_> {
-        World { tables: &self.inputs, ..self.world }
     }
 
     fn moved(&self) -> BTreeMap<SourceId, Moved> {
@@ -214,8 +207,7 @@ impl<'a> Choice<'a> {
 
 fn input_table(world: World, flow: &FlowPlan, source: SourceId) -> Option<Arc<StoredTable>> {
     let input = &flow.inputs[&source];
-    let InputKind::Table { root, .. } = &input.kind else { return None };
-    stored_input(world, input, root).ok()
+    stored_input(world, input, input.table_root()?).ok()
 }
 
 fn table_information(name: &str, table: Option<&StoredTable>, movement: Option<&Movement>) -> Value {
@@ -230,7 +222,7 @@ fn table_information(name: &str, table: Option<&StoredTable>, movement: Option<&
     json!({
         "table_name": name,
         "table_id": table.map(|table| table.snapshot.id()),
-        "full_size": table.map(|table| table.snapshot.files().iter().map(|file| file.size).sum::<u64>()),
+        "full_size": table.map(|table| table.snapshot.size()),
         "change_size": change_size,
         "table_change_type": format!("TABLE_CHANGE_TYPE_{change_type}"),
     })

@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 use std::fmt::{self, Display, Formatter};
 
+use deltaic_vector::text::backquoted;
 use deltaic_vector::{DataType, Scalar, SortOrder, TimeZone, text};
 
 use super::{
@@ -345,7 +346,7 @@ fn quoted(name: &str) -> String {
     if !name.is_empty() && name.chars().all(|c| c.is_alphanumeric() || c == '_') {
         name.to_owned()
     } else {
-        format!("`{}`", name.replace('`', "``"))
+        backquoted(name)
     }
 }
 

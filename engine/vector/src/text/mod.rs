@@ -25,7 +25,12 @@ pub use pattern::Pattern;
 pub(crate) fn write_name(out: &mut String, name: &str) {
     let is_plain =
         name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-    if is_plain { out.push_str(name) } else { out.extend(["`", &name.replace('`', "``"), "`"]) }
+    if is_plain { out.push_str(name) } else { out.push_str(&backquoted(name)) }
+}
+
+/// As SQL spells one part of a name, whatever it holds.
+pub fn backquoted(name: &str) -> String {
+    format!("`{}`", name.replace('`', "``"))
 }
 
 /// Without the spaces and ASCII control characters around it, which every cast from a string ignores.

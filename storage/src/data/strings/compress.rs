@@ -86,10 +86,16 @@ mod tests {
         let hash = |number: u32| format!("{:032x}", xxh3_128(&number.to_le_bytes()));
         let hashes = String::from_iter((0..10_000).map(hash));
         let paths = String::from_iter((0..10_000).map(|number| format!("/var/lib/shop/customers/by-id/{number}")));
-        for (body, repeats_pay, most_percent) in [(hashes, false, 52), (paths, true, 15)] {
+        let links = (0..10_000).map(|number| format!("https://shop.example/catalog/items?ref={}", hash(number)));
+        let cases = [
+            (hashes, Search::NextToNowhere, 52),
+            (links.collect(), Search::InSteps, 35),
+            (paths, Search::Everywhere, 15),
+        ];
+        for (body, search, most_percent) in cases {
             let mut compressor = Compressor::default();
             let page = compressor.plain_page(body.as_bytes()).unwrap();
-            assert_eq!(compressor.search.map(|search| search != Search::NextToNowhere), Some(repeats_pay));
+            assert_eq!(compressor.search, Some(search));
             assert!(page.len() * 100 <= body.len() * most_percent);
             assert_eq!(zstd::decode_all(&page[..]).unwrap(), body.as_bytes());
         }

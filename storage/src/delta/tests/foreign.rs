@@ -1,5 +1,7 @@
 //! Logs as other tools write them.
 
+use std::time::{Duration, SystemTime};
+
 use arrow_array::*;
 use arrow_select::concat::concat_batches;
 use serde_json::json;
@@ -395,7 +397,10 @@ fn sidecars_go_with_the_last_checkpoint_that_names_them() {
     };
     for name in ["first", "both", "second", "third", "orphan"] {
         write_parquet(&scratch, &sidecar(name), &column("other", "nothing"));
+        let file = std::fs::File::open(scratch.table.path(&sidecar(name))).unwrap();
+        file.set_modified(SystemTime::now() - Duration::from_hours(49)).unwrap();
     }
+    write_parquet(&scratch, &sidecar("unfinished"), &column("other", "nothing"));
     (0..3).for_each(|version| scratch.commit_foreign(version, &definition));
     for (version, names) in [(0, ["first", "both"]), (2, ["both", "second"])] {
         let sidecars = names.map(|name| json!({"sidecar": {"path": format!("{name}.parquet")}}));
@@ -412,7 +417,7 @@ fn sidecars_go_with_the_last_checkpoint_that_names_them() {
         let names = expired.iter().filter_map(|file| file.path.split_once("_sidecars/")?.1.strip_suffix(".parquet"));
         Vec::from_iter(std::collections::BTreeSet::from_iter(names)).join(" ")
     };
-    assert_eq!([expired(0, 0), expired(0, 2), expired(3_600_000, 2)], ["orphan", "first orphan third", ""]);
+    assert_eq!([expired(0, 0), expired(0, 2), expired(50 * 3_600_000, 2)], ["orphan", "first orphan third", ""]);
 }
 
 #[test]

@@ -3,10 +3,11 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use object_store::{GetRange, ObjectMeta};
+use parking_lot::Mutex;
 
 use super::file::check_ranges;
 use super::requests::{Object, Piece};
@@ -66,21 +67,21 @@ impl ReadAhead {
     /// `None` unless the file is among them, and there with the size that was given.
     pub fn open(self: &Arc<Self>, path: &str) -> Option<Arc<dyn ReadAt>> {
         let file = *self.places.get(path)?;
-        let seen = self.state().seen[file].clone();
+        let seen = self.state.lock().seen[file].clone();
         let opened = seen.or_else(|| Some(self.block(self.files[file].first_block).wait().ok()?.of))?;
         (opened.size == self.files[file].size).then_some(())?;
-        self.state().seen[file] = Some(opened.clone());
+        self.state.lock().seen[file] = Some(opened.clone());
         Some(Arc::new(OpenFile { all: self.clone(), file, opened }))
     }
 
     /// As the file was when it was opened. Every block is held against that, so nobody need ask the store again.
     pub fn info(&self, path: &str) -> Option<FileInfo> {
         let file = *self.places.get(path)?;
-        Some(self.files[file].object.describe(self.state().seen[file].as_ref()?))
+        Some(self.files[file].object.describe(self.state.lock().seen[file].as_ref()?))
     }
 
     fn block(&self, number: usize) -> Task<Piece> {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         let place = state.held.iter().rposition(|(held, _)| *held == number);
         let task = match place.and_then(|place| state.held.remove(place)) {
             Some((_, task)) => task,
@@ -122,10 +123,6 @@ impl ReadAhead {
         let (_, range) = self.locate(number);
         LEAST_WEIGHT.max(range.end - range.start)
     }
-
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 struct OpenFile {
@@ -141,7 +138,7 @@ impl OpenFile {
             let piece = self.all.block(first_block + block as usize).wait();
             let bytes = piece.and_then(|piece| piece.bytes_as(&self.opened)).map_err(|fault| {
                 // The reader asks next whether the file has changed, and only the store can tell.
-                self.all.state().seen[self.file] = None;
+                self.all.state.lock().seen[self.file] = None;
                 fault.into_error("read", object.path())
             })?;
             let within = |at: u64| (at.saturating_sub(block * BLOCK_BYTES) as usize).min(bytes.len());

@@ -4,10 +4,11 @@
 //! a new machine fetches only what it probes, and a large one pays at most twice.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, PoisonError, RwLock};
 
 use bytes::Bytes;
+use parking_lot::RwLock;
 
 use super::cache::Cache;
 use super::file::RemoteFile;
@@ -37,11 +38,11 @@ impl CachedRun {
     }
 
     fn source(&self) -> Arc<dyn ReadAt> {
-        self.source.read().unwrap_or_else(PoisonError::into_inner).clone()
+        self.source.read().clone()
     }
 
     fn read_from(&self, source: Arc<dyn ReadAt>) {
-        *self.source.write().unwrap_or_else(PoisonError::into_inner) = source;
+        *self.source.write() = source;
     }
 
     fn fetch_whole(&self, remote: &dyn ReadAt) -> Option<()> {

@@ -3,9 +3,9 @@
 //! Every request of ours may be repeated. A write either has a condition, or the same bytes for the same name.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use uuid::Uuid;
@@ -69,7 +69,7 @@ impl Connection {
         F: Future<Output = object_store::Result<T>>,
     {
         let _lane = self.lanes.acquire().await;
-        let given_up = || self.given_up.lock().unwrap_or_else(PoisonError::into_inner);
+        let given_up = || self.given_up.lock();
         if let Some((_, fault)) = given_up().clone().filter(|(at, _)| at.elapsed() < VERDICT_STANDS) {
             return Err(fault);
         }

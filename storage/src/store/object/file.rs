@@ -2,10 +2,11 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use object_store::GetRange;
+use parking_lot::Mutex;
 
 use super::fault::{Fault, Reply};
 use super::requests::{Object, PIECE_BYTES, Piece};
@@ -53,10 +54,6 @@ impl RemoteFile {
             ranges.into_iter().map(move |range| Fetch { range, request_start: span.start, request: request.clone() })
         };
         spans(ranges).into_iter().flat_map(start).collect()
-    }
-
-    fn expected(&self) -> MutexGuard<'_, VecDeque<Fetch>> {
-        self.expected.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -110,7 +107,7 @@ impl ReadAt for RemoteFile {
         check_ranges(ranges, self.size(), &self.object)?;
         let (mut fetches, mut missing) = (Vec::new(), Vec::new());
         for range in ranges.iter().filter(|range| self.at_hand(range).is_none()) {
-            let mut expected = self.expected();
+            let mut expected = self.expected.lock();
             match expected.iter().position(|fetch| fetch.range == *range) {
                 Some(place) => fetches.extend(expected.remove(place)),
                 None => missing.push(range.clone()),
@@ -137,7 +134,7 @@ impl ReadAt for RemoteFile {
             return;
         }
         let fetches = self.fetch(ranges.iter().filter(|range| self.at_hand(range).is_none()).cloned().collect());
-        let mut expected = self.expected();
+        let mut expected = self.expected.lock();
         expected.extend(fetches);
         let mut held: u64 = expected.iter().map(|fetch| bytes(&fetch.range)).sum();
         while held > MOST_EXPECTED_BYTES

@@ -18,12 +18,13 @@ mod upload;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use object_store::list::PaginatedListOptions;
 use object_store::path::Path;
 use object_store::{ObjectMeta, PutMode};
+use parking_lot::Mutex;
 use uuid::Uuid;
 
 use self::ahead::ReadAhead;
@@ -56,7 +57,7 @@ impl Buckets {
 
     /// `check` runs before a new bucket's client is made.
     pub fn get(&self, url: Url, check: impl FnOnce() -> Result<()>) -> Result<Arc<dyn Store>> {
-        let mut connected = self.connected.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut connected = self.connected.lock();
         if let Some(bucket) = connected.get(url.bucket) {
             return Ok(bucket.clone());
         }
@@ -112,7 +113,7 @@ impl Bucket {
 
     /// Runs `test` unless it has passed before. On a store that fails it, two writers would overwrite each other's commits.
     fn check_conditions(&self, test: impl FnOnce() -> Result<bool>) -> Result<()> {
-        let mut is_known = self.honours_conditions.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut is_known = self.honours_conditions.lock();
         *is_known = *is_known || test()?;
         let reason = "this store ignores conditional writes (`If-None-Match`), so no table can be written there safely";
         if *is_known { Ok(()) } else { Err(Error::refused(&self.connection.root, reason)) }

@@ -4,12 +4,13 @@
 
 use std::collections::HashMap;
 use std::io::{self, Write};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 use object_store::multipart::PartId;
 use object_store::path::Path;
 use object_store::{MultipartId, PutMode};
+use parking_lot::Mutex;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinHandle;
 
@@ -39,23 +40,19 @@ impl Uploads {
 
     /// Returns once `object` is there, if it is on its way.
     pub fn wait_for(&self, object: &Object) -> Result<()> {
-        let upload = self.unsettled().get(&object.key).cloned();
+        let upload = self.unsettled.lock().get(&object.key).cloned();
         upload.map_or(Ok(()), |upload| upload.wait()).map_err(|fault| fault.into_error("write", object.path()))
     }
 
     /// Hands over the upload of `object`, if this process has one.
     pub fn settle(&self, object: &Object) -> Option<Task<()>> {
-        self.unsettled().remove(&object.key)
+        self.unsettled.lock().remove(&object.key)
     }
 
     /// Holds the writer back while the network is behind.
     fn make_room(&self, bytes: usize) -> Reply<OwnedSemaphorePermit> {
         let room = self.room.clone().acquire_many_owned(bytes.clamp(LEAST_WEIGHT, PART_BYTES) as u32);
         run(async { room.await.map_err(|_| abandoned()) })
-    }
-
-    fn unsettled(&self) -> MutexGuard<'_, HashMap<Path, Task<()>>> {
-        self.unsettled.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -176,7 +173,7 @@ impl Write for NewObject {
 impl Upload for NewObject {
     fn finish(mut self: Box<Self>) -> Result<()> {
         let upload = self.send_rest().map_err(|fault| fault.into_error("write", self.object.path()))?;
-        self.uploads.unsettled().insert(self.object.key.clone(), upload);
+        self.uploads.unsettled.lock().insert(self.object.key.clone(), upload);
         self.copy.take().into_iter().for_each(NewCopy::keep);
         Ok(())
     }

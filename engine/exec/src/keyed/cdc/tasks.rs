@@ -14,7 +14,7 @@ use crate::Result;
 use crate::keyed::files::{Difference, Origin};
 use crate::keyed::writer::{Draft, KeyedWriter};
 use crate::records::ShardedRecords;
-use crate::tasks::{Done, Driver, Exchange, Inbox, Outlet, Share, Work, size_of_files};
+use crate::tasks::{Done, Driver, Exchange, Inbox, Outlet, Share, Work};
 
 /// The events of one batch, where tasks have left them.
 #[derive(Serialize, Deserialize)]
@@ -90,7 +90,7 @@ impl Target {
         let scanned = draft.state.values().filter(|_| self.truncated_at != before.truncated_at).map(Keyspace::bytes);
         let bytes = events.records.bytes() + scanned.sum::<u64>();
         let (mut writer, Difference { unknown, .. }) = self.writer(draft, Share::ALL)?;
-        let bytes = bytes + size_of_files(&unknown);
+        let bytes = bytes + AddFile::total_size(&unknown);
         writer.number_files(unknown, Origin::Outside);
 
         let done = before.run(driver, Step::Merge(events), bytes, writer.draft())?;
@@ -105,7 +105,7 @@ impl Target {
         if let Some((copies, origin)) =
             writer.remove_retired_rows(|transaction, rows| driver.copy(rows, transaction))?
         {
-            let (bytes, step) = (size_of_files(&copies), Step::Index(copies.clone(), origin));
+            let (bytes, step) = (AddFile::total_size(&copies), Step::Index(copies.clone(), origin));
             let done = self.as_in(&writer).run(driver, step, bytes, writer.draft())?;
             writer.number_files(copies, origin);
             writer.take_in(done)?;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Draft, KeyedWriter, RowSet};
 use crate::Result;
 use crate::keyed::files::{FileNumber, Origin};
-use crate::tasks::{Done, Exchange, Inbox, Share, size_of_files};
+use crate::tasks::{Done, Exchange, Inbox, Share};
 
 /// The data files that a task has added, as its entries name them.
 #[derive(Default, Serialize, Deserialize)]
@@ -42,7 +42,7 @@ impl KeyedWriter<'_> {
     /// For the tasks that write the feed, with the size of the files that they will read.
     pub fn send_changes(&self) -> Result<(Exchange, u64)> {
         let read = self.retired.keys().chain(&self.written).filter_map(|&number| self.files.get(number));
-        Ok((self.send_positions()?, size_of_files(read.map(|(file, _)| file))))
+        Ok((self.send_positions()?, AddFile::total_size(read.map(|(file, _)| file))))
     }
 
     pub fn feed_changes(mut self, changes: Exchange) -> Result<Vec<ChangeFile>> {

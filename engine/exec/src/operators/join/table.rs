@@ -3,20 +3,21 @@
 //! For `IN`, a NULL may equal anything. So the rows of both sides are put in classes by which of those keys are NULL,
 //! and two classes meet in an index on the keys that are NULL in neither. Every other join has one class and one index.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU8;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
 
 use arrow_array::{Array, ArrayRef};
 use arrow_buffer::NullBuffer;
 use deltaic_vector::Batch;
 use foldhash::HashMap;
+use parking_lot::Mutex;
 
 use super::OPERATOR;
 use super::index::Index;
 use super::matching::Verdict;
 use super::shape::{Input, Null, Shape};
-use crate::{Error, Memory, Reservation, Result, held, lock};
+use crate::{Error, Memory, Reservation, Result, held};
 
 pub(super) struct Table {
     rows: Batch,
@@ -87,7 +88,7 @@ impl Table {
         /// A class keeps this many indexes even if memory is short: all that an `IN` of two columns can need.
         const ALWAYS_KEPT: usize = 4;
         self.classes.iter().map(move |(class, indexes)| {
-            let indexes = || lock(indexes);
+            let indexes = || indexes.lock();
             let keys: Vec<_> = class.keys.iter().copied().filter(|key| probing.keys.contains(key)).collect();
             if let Some(index) = indexes().get(&keys) {
                 return Ok(index.clone());
@@ -95,7 +96,7 @@ impl Table {
             // Two workers that come at once both make the index, rather than one wait for the other.
             let index = Arc::new(Index::new(shape, &self.rows, class.rows.as_deref(), keys.clone())?);
             let mut indexes = indexes();
-            let mut reserved = lock(&self.reserved);
+            let mut reserved = self.reserved.lock();
             let bytes = reserved.bytes() + index.memory();
             if !indexes.contains_key(&keys) && (indexes.len() < ALWAYS_KEPT || self.memory.can_spare(bytes)) {
                 reserved.record(bytes);

@@ -16,7 +16,6 @@ use deltaic_vector::BATCH_ROWS;
 use super::Pass;
 use crate::Result;
 use crate::expression::Scope;
-use crate::lock;
 use crate::operators::aggregate::aggregate;
 use crate::pipeline::Pipeline;
 use crate::records::{RecordBuffer, ShardedRecords};
@@ -32,10 +31,10 @@ pub(super) fn run<'p>(pass: Pass<'p>, plan: &'p StreamAggregate) -> Result<Pipel
     };
     let emitted = pass.buffer();
     match (plan.waits(), pass.is_closing) {
-        (true, false) => _ = lock(&pass.stream.gathered).insert(pass.number, records),
+        (true, false) => _ = pass.stream.gathered.lock().insert(pass.number, records),
         (false, true) => {}
         (true, true) | (false, false) => {
-            records.extend(lock(&pass.stream.gathered).remove(&pass.number).into_iter().flatten());
+            records.extend(pass.stream.gathered.lock().remove(&pass.number).into_iter().flatten());
             let records = ShardedRecords::new(records);
             match plan.groups {
                 Groups::Running | Groups::Timed(_) => groups::settle(pass, plan, &records, &emitted)?,
@@ -45,7 +44,7 @@ pub(super) fn run<'p>(pass: Pass<'p>, plan: &'p StreamAggregate) -> Result<Pipel
         }
     }
     if plan.is_running() {
-        *lock(&pass.stream.changed_groups) = Some(emitted.clone());
+        *pass.stream.changed_groups.lock() = Some(emitted.clone());
     }
     Ok(emitted.rows())
 }

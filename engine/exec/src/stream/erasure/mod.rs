@@ -8,20 +8,19 @@
 mod entries;
 mod holding;
 
-use std::sync::Mutex;
-
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use deltaic_sql::plan::Change;
 use deltaic_storage::state::{KeyspaceReader, Shard, State, StateFolder};
 use deltaic_vector::Field;
 use foldhash::HashSet;
+use parking_lot::Mutex;
 use roaring::RoaringTreemap;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::keyspaces::TIME_BYTES;
 use crate::records::{gather, write_layers};
-use crate::{Execution, Result, lock};
+use crate::{Execution, Result};
 use entries::{Entries, InPlaceOfTarget, first_id, is_target};
 use holding::Form;
 pub use holding::Holding;
@@ -49,10 +48,10 @@ impl Holding {
         let ids = Mutex::new(RoaringTreemap::new());
         gather::<0>(judging.query(&delete.rows)?, &execution.memory, |rows, _| {
             let chosen = rows.columns()[0].as_primitive::<Int64Type>().values().iter().map(|id| id.cast_unsigned());
-            lock(&ids).extend(chosen);
+            ids.lock().extend(chosen);
             Ok(())
         })?;
-        let ids = std::mem::take(&mut *lock(&ids));
+        let ids = std::mem::take(&mut *ids.lock());
         if ids.is_empty() {
             return Ok(true);
         }

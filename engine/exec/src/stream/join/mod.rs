@@ -8,18 +8,18 @@
 
 mod side;
 
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use arrow_array::Int64Array;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int64Type;
 use deltaic_sql::plan::{Join, JoinKind, Plan, StreamJoin};
 use deltaic_vector::Batch;
+use parking_lot::Mutex;
 use roaring::RoaringTreemap;
 
 use super::{Pass, to_its_end};
 use crate::Result;
-use crate::lock;
 use crate::operators::buffer::Buffer;
 use crate::operators::join::join;
 use crate::pipeline::{Flow, Next, Operator, Pipeline};
@@ -44,12 +44,12 @@ pub(super) fn run<'p>(pass: Pass<'p>, plan: &'p StreamJoin) -> Result<Pipeline<'
     let join = Joining { pass, plan, sides, more_comes_on_close };
     if !pass.is_closing {
         let (pairs, arrivals) = join.pair()?;
-        lock(&pass.stream.arrivals).insert(pass.number, arrivals);
+        pass.stream.arrivals.lock().insert(pass.number, arrivals);
         return Ok(pairs);
     }
 
     let emitted = pass.buffer();
-    let mut arrivals = lock(&pass.stream.arrivals).remove(&pass.number).expect("the first pass has run");
+    let mut arrivals = pass.stream.arrivals.lock().remove(&pass.number).expect("the first pass has run");
     if more_comes_on_close {
         join.settle(&arrivals, pass.late_until(), &emitted)?;
         let pairs;
@@ -155,7 +155,7 @@ impl Operator for Mark<'_> {
             if side.is_numbered() {
                 let numbers = columns.remove(end);
                 let numbers = numbers.as_primitive::<Int64Type>().values().iter().map(|&number| number as u64);
-                lock(&arrivals.matched).extend(numbers);
+                arrivals.matched.lock().extend(numbers);
             }
         }
         next(Batch::new(columns, rows))

@@ -28,7 +28,7 @@ use crate::records::{Record, RecordBuffer, ShardedRecords, encode};
 use crate::stream::Pass;
 use crate::stream::keyspaces::{NEVER, scan_due, time_key, time_of};
 use crate::stream::watermark::{greatest, times};
-use crate::{Error, Result, lock};
+use crate::{Error, Result};
 
 pub(in crate::stream) const PARTS: [[&str; 2]; 2] =
     [["left rows", "left unmatched"], ["right rows", "right unmatched"]];
@@ -130,7 +130,7 @@ impl<'p> Side<'p> {
 
     /// Stores the new rows that stay after `until`, and emits all that leave by then and are to be padded.
     pub fn settle(&self, arrivals: &SideArrivals, until: i64, emitted: &Buffer) -> Result<()> {
-        let (pass, parts, matched) = (self.pass, PARTS[self.at], &std::mem::take(&mut *lock(&arrivals.matched)));
+        let (pass, parts, matched) = (self.pass, PARTS[self.at], &std::mem::take(&mut *arrivals.matched.lock()));
         let mut records = pass.gather(arrivals.waiting.rows(), |rows, records| {
             let (expiries, is_matched) = (self.expiries(rows)?, self.among(rows, matched));
             let stays = BooleanBuffer::collect_bool(rows.rows(), |row| expiries[row] > until);

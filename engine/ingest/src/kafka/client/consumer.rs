@@ -9,7 +9,6 @@ use rdkafka::{Offset, TopicPartitionList};
 use super::{Cluster, Listener};
 use crate::Result;
 use crate::kafka::position::{Offsets, Partition};
-use crate::lock::locked;
 
 const DEFAULTS: [(&str, &str); 10] = [
     // The library assigns partitions only to a consumer that has one. It is never joined, and nothing is committed.
@@ -90,7 +89,7 @@ impl Cluster {
     }
 
     pub(super) fn consumer(&self) -> Result<Consumer> {
-        let idle = locked(&self.consumers).pop();
+        let idle = self.consumers.lock().pop();
         idle.map_or_else(|| self.connect(&DEFAULTS).map(Consumer), Ok)
     }
 
@@ -98,7 +97,7 @@ impl Cluster {
         let consumer = self.consumer()?;
         let answer =
             self.ask((consumer.0.context(), |time| consumer.listen(time)), |wait| question(&consumer.0, wait))?;
-        locked(&self.consumers).push(consumer);
+        self.consumers.lock().push(consumer);
         Ok(answer)
     }
 }

@@ -17,7 +17,6 @@ use crate::kafka::failure;
 use crate::kafka::position::Partition;
 use crate::kafka::records::{Header, Record, Records};
 use crate::kafka::scan::{Pause, Ranges};
-use crate::lock::locked;
 use crate::{Error, Result};
 
 const MOMENT: Duration = Duration::from_millis(100);
@@ -102,7 +101,7 @@ impl Fetch<'_> {
     /// Keeps the client for the next use.
     pub fn finish(self) {
         if self.consumer.0.unassign().is_ok() {
-            locked(&self.cluster.consumers).push(self.consumer);
+            self.cluster.consumers.lock().push(self.consumer);
         }
     }
 

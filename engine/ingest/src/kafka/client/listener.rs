@@ -1,14 +1,11 @@
 //! What a client tells on the side. A call that fails says only that it timed out; the cause comes here.
 
-use std::sync::Mutex;
-
+use parking_lot::Mutex;
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::ConsumerContext;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{DeliveryResult, ProducerContext};
 use rdkafka::{ClientContext, Message};
-
-use crate::lock::locked;
 
 #[derive(Default)]
 pub(super) struct Listener {
@@ -29,23 +26,23 @@ pub(super) struct Trouble {
 
 impl Listener {
     pub fn trouble(&self) -> Trouble {
-        locked(&self.trouble).clone()
+        self.trouble.lock().clone()
     }
 
     pub fn forget(&self) {
-        *locked(&self.trouble) = Trouble::default();
+        *self.trouble.lock() = Trouble::default();
     }
 
     pub fn take_end(&self) -> Option<i64> {
-        locked(&self.end).take()
+        self.end.lock().take()
     }
 
     pub fn take_undelivered(&self) -> Option<(String, KafkaError)> {
-        locked(&self.undelivered).take()
+        self.undelivered.lock().take()
     }
 
     fn note(&self, cause: &str, is_refused: bool) {
-        let mut trouble = locked(&self.trouble);
+        let mut trouble = self.trouble.lock();
         if is_refused || !trouble.is_refused {
             // Before it stand a thread's and a broker's names, and after it the state of the connection.
             let cause = cause.split_once("]: ").filter(|_| cause.starts_with('[')).map_or(cause, |(_, rest)| rest);
@@ -69,9 +66,9 @@ impl ClientContext for Listener {
             // The bindings give this offset in no other way.
             Some(PartitionEOF) => {
                 let after = reason.split_once("at offset ").and_then(|(_, after)| after.split(' ').next());
-                *locked(&self.end) = after.and_then(|offset| offset.parse().ok());
+                *self.end.lock() = after.and_then(|offset| offset.parse().ok());
             }
-            Some(AllBrokersDown) => locked(&self.trouble).are_all_down = true,
+            Some(AllBrokersDown) => self.trouble.lock().are_all_down = true,
             Some(GroupAuthorizationFailed) => {}
             code => self.note(reason, matches!(code, Some(Authentication | SSL))),
         }
@@ -85,7 +82,7 @@ impl ProducerContext for Listener {
 
     fn delivery(&self, outcome: &DeliveryResult, (): ()) {
         if let Err((error, record)) = outcome {
-            locked(&self.undelivered).get_or_insert_with(|| (record.topic().to_owned(), error.clone()));
+            self.undelivered.lock().get_or_insert_with(|| (record.topic().to_owned(), error.clone()));
         }
     }
 }

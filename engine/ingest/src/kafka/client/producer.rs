@@ -10,7 +10,6 @@ use rdkafka::producer::{BaseProducer, BaseRecord, Producer as _};
 use super::{Cluster, Listener, reason};
 use crate::kafka::failure;
 use crate::kafka::sink::Outgoing;
-use crate::lock::locked;
 use crate::{Error, Result};
 
 const DEFAULTS: [(&str, &str); 5] = [
@@ -42,7 +41,7 @@ impl Delivery {
             && number("max.in.flight.requests.per.connection") <= Some(5);
         let defaults =
             [&DEFAULTS[..], &[("enable.idempotence", if is_idempotent { "true" } else { "false" })]].concat();
-        let idle = locked(&cluster.producers).pop();
+        let idle = cluster.producers.lock().pop();
         let producer = idle.map_or_else(|| cluster.connect(&defaults), Ok)?;
         let listen = |time: Duration| producer.poll(time.max(MOMENT));
         cluster.ask((producer.context(), listen), |wait| producer.client().fetch_metadata(Some(topic), wait))?;
@@ -76,7 +75,7 @@ impl Delivery {
         while self.producer.in_flight_count() > 0 {
             self.wait()?;
         }
-        locked(&self.cluster.producers).push(self.producer);
+        self.cluster.producers.lock().push(self.producer);
         Ok(())
     }
 

@@ -9,12 +9,13 @@ mod python;
 
 use std::collections::{BTreeSet, HashMap};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use deltaic_sql::Span;
 use deltaic_sql::plan::Origin;
 use deltaic_sql::syntax::{Expectation, OnViolation};
 use deltaic_vector::{Field, TimeZone};
+use parking_lot::Mutex;
 use serde::Serialize;
 
 use super::excerpt;
@@ -138,14 +139,14 @@ impl Outline {
         let outcome = pipelines::plan_in_order(members, &|world, graph| {
             tables.adopt(world.tables);
             let own = planned::shapes(world, graph);
-            shapes.lock().unwrap_or_else(PoisonError::into_inner).insert(world.project.name.clone(), own);
+            shapes.lock().insert(world.project.name.clone(), own);
             Ok(())
         });
         match outcome {
             Ok(planned) => self.problems.extend(planned.into_iter().filter_map(|planned| planned.outcome?.err())),
             Err(error) => self.problems.extend(error.into_problems()),
         }
-        shapes.into_inner().unwrap_or_else(PoisonError::into_inner)
+        shapes.into_inner()
     }
 
     fn declared(&mut self, member: &Member) -> Vec<Node> {

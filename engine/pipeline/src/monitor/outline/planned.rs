@@ -9,7 +9,7 @@ use deltaic_vector::Field;
 use super::{ColumnOutline, Shape};
 use crate::definition::Kind;
 use crate::lineage::DirectReads;
-use crate::plan::{Graph, InputKind, TablePlan, World};
+use crate::plan::{Graph, TablePlan, World};
 use crate::views;
 
 /// The sequence and two flags follow the columns of a CDC flow's events.
@@ -35,8 +35,7 @@ fn of_table(world: World, table: &TablePlan) -> Shape {
             origins.extend(bounds.map(|bound| (bound.to_owned(), sequence.clone())));
         }
         // A snapshot is compared with the flow's own table, which is no source of its values.
-        let own =
-            flow.inputs.values().filter(|it| matches!(&it.kind, InputKind::Table { root, .. } if *root == table.root));
+        let own = flow.inputs.values().filter(|it| it.table_root() == Some(&table.root));
         for own in own.filter(|_| flow.snapshot.is_some()) {
             origins.iter_mut().for_each(|(_, origins)| origins.retain(|origin| origin.source != own.name));
         }

@@ -14,7 +14,6 @@ use crate::monitor::followed::Followed;
 use crate::monitor::history::Effort;
 use crate::monitor::outline::Node;
 use crate::monitor::{Monitor, excerpt};
-use crate::status::Size;
 use crate::tables::StoredTable;
 use crate::{Error, Problem};
 
@@ -29,7 +28,7 @@ pub(super) fn dataset(monitor: &mut Monitor, id: &str, effort: &mut Effort) -> R
     let history = history_of(histories, node);
     let update = history.latest();
     let latest = update.as_ref().map(|update| (history.activity(update, effort), update));
-    let rows = table.clone().map(|table| Size::of(&table?.snapshot).rows);
+    let rows = table.clone().map(|table| table?.snapshot.live_rows());
     let mut reply = standing(outline, node, rows, latest, project.environment.clock.now());
 
     let table = table.unwrap_or_default();
@@ -113,7 +112,7 @@ fn storage(table: &StoredTable) -> Value {
         "updated": snapshot.time().ok().map(|millis| millis.saturating_mul(1000)),
         "files": snapshot.files().len(),
         "clustered_files": snapshot.files().iter().filter(|file| file.cube().is_some()).count(),
-        "bytes": Size::of(snapshot).bytes,
+        "bytes": snapshot.size(),
         "state_bytes": keyspaces.map(Keyspace::bytes).fold(0, u64::saturating_add),
         "clustering": snapshot.layout_keys().iter().map(|path| path.join(".")).collect::<Value>(),
         "partitions": partitions.collect::<Value>(),

@@ -12,7 +12,6 @@ use crate::Problem;
 use crate::monitor::history::{Activity, Effort, Update};
 use crate::monitor::outline::{Node, Outline};
 use crate::monitor::{Monitor, excerpt};
-use crate::status::Size;
 
 const MOST_PROBLEMS: usize = 50;
 
@@ -52,7 +51,7 @@ pub(super) fn graph(monitor: &mut Monitor, effort: &mut Effort) -> Value {
     let latest: HashMap<_, _> = latest.collect();
     let datasets = outline.nodes.par_iter().map(|node| {
         let table = node.root.as_deref().map_or(Ok(None), |root| tables.get(root));
-        let rows = table.map(|table| Size::of(&table?.snapshot).rows);
+        let rows = table.map(|table| table?.snapshot.live_rows());
         standing(outline, node, rows, latest.get(&node.pipeline).map(|(activity, update)| (*activity, update)), now)
     });
     let sources: BTreeMap<_, _> = outline.nodes.iter().flat_map(|node| outside_inputs(outline, node)).collect();

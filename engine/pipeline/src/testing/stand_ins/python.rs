@@ -22,8 +22,8 @@ impl StandIns {
 
     /// Takes over what Python has read, and the columns that it has been told. A dataset's are for its definition to say.
     pub(in crate::testing) fn keep_to(&self, loading: &Self) {
-        for seen in &loading.state().all {
-            for own in self.state().all.iter_mut().filter(|own| own.name == seen.name) {
+        for seen in &loading.state.lock().all {
+            for own in self.state.lock().all.iter_mut().filter(|own| own.name == seen.name) {
                 own.is_read_by_python = seen.is_read || seen.is_read_by_python;
                 match own.dataset {
                     Some(_) => own.told.clone_from(&seen.columns),
@@ -35,14 +35,14 @@ impl StandIns {
 
     /// Whether Python would be given a table for the dataset `label`, whose definition should then tell the columns.
     pub fn awaits_columns(&self, label: &str) -> bool {
-        let is_open = self.state().all.iter().find(|it| it.is_named(label)).map(|it| it.columns.is_none());
-        let is_lent = || self.lender().is_some_and(|it| it.state().all.iter().any(|it| it.is_named(label)));
+        let is_open = self.state.lock().all.iter().find(|it| it.is_named(label)).map(|it| it.columns.is_none());
+        let is_lent = || self.lender().is_some_and(|it| it.state.lock().all.iter().any(|it| it.is_named(label)));
         self.role == Role::Loading && is_open.unwrap_or_else(is_lent)
     }
 
     /// False if the test itself does not give that dataset.
     pub fn offer_columns(&self, label: &str, columns: Vec<Field>) -> bool {
-        self.state().all.iter_mut().find(|it| it.is_named(label)).map(|it| it.columns = Some(columns)).is_some()
+        self.state.lock().all.iter_mut().find(|it| it.is_named(label)).map(|it| it.columns = Some(columns)).is_some()
     }
 
     /// Where a path leads that Python lists or writes to. `None` if it stays as it is.
@@ -53,7 +53,7 @@ impl StandIns {
             .mounts
             .locate(written)
             .is_ok_and(|path| is_url(&path) || project.folder().join(path).exists());
-        let mut state = self.state();
+        let mut state = self.state.lock();
         state.read.insert(name.clone());
         let listed = state.all.iter_mut().filter(|it| it.dataset.is_none() && overlap(&it.path, &name));
         listed.for_each(|it| it.is_read_by_python = true);

@@ -5,12 +5,13 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::{Receiver, select, unbounded};
 use deltaic_storage::store::{FileInfo, is_url};
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use parking_lot::Mutex;
 
 use super::writes::Writes;
 use crate::Problem;
@@ -83,12 +84,12 @@ impl<'a> Watch<'a> {
     }
 
     pub fn listing(&self, read: &FileRead) -> Option<Listing> {
-        self.locked().get(read.spelling.as_str()).cloned()
+        self.listings.lock().get(read.spelling.as_str()).cloned()
     }
 
     /// Each read's spelling and files.
     pub fn listings(&self) -> Vec<(String, Arc<[FileInfo]>)> {
-        self.locked().iter().map(|(spelling, listing)| (spelling.to_string(), listing.files.clone())).collect()
+        self.listings.lock().iter().map(|(spelling, listing)| (spelling.to_string(), listing.files.clone())).collect()
     }
 
     /// Calls `moved` after each change, until the other end of `is_over` is dropped.
@@ -176,12 +177,8 @@ impl<'a> Watch<'a> {
             || (before.is_being_rewritten, before.settles_at) != (is_being_rewritten, settles_at);
         let number = before.number + u64::from(has_changed);
         let listing = Listing { files: files.into(), number, is_being_rewritten, settles_at, begun_before };
-        self.locked().insert(&folder.read.spelling, listing);
+        self.listings.lock().insert(&folder.read.spelling, listing);
         has_changed
-    }
-
-    fn locked(&self) -> MutexGuard<'_, HashMap<&'a str, Listing>> {
-        self.listings.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

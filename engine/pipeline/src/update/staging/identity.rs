@@ -1,11 +1,12 @@
 //! Gives identity columns their values as rows are written, so that a dropped row takes none.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use arrow_array::Int64Array;
 use deltaic_exec::{Reservation, Result, Sink};
 use deltaic_vector::{Batch, ValueError};
+use parking_lot::Mutex;
 
 use crate::plan::Identity;
 
@@ -22,18 +23,18 @@ pub(super) struct Numbered<'a, S> {
 impl<'a, S> Numbered<'a, S> {
     pub fn new(sink: S, identities: &'a [Identity], committed: &Marks, given: &'a Mutex<Marks>) -> Self {
         let numbered = Self { sink, identities, given };
-        advance(&mut numbered.given(), committed, identities);
+        advance(&mut numbered.given.lock(), committed, identities);
         numbered
     }
 
     /// Moves `marks` past every value that it gave.
     pub fn record(self, marks: &mut Marks) {
-        advance(marks, &self.given(), self.identities);
+        advance(marks, &self.given.lock(), self.identities);
     }
 
     /// The next `count` values, which is not 0.
     fn take(&self, identity: &Identity, count: usize) -> Result<Int64Array, ValueError> {
-        let (mut given, step) = (self.given(), i128::from(identity.step));
+        let (mut given, step) = (self.given.lock(), i128::from(identity.step));
         let first = given.get(&identity.name).map_or(identity.start.into(), |&mark| i128::from(mark) + step);
         let value = move |row: usize| first + row as i128 * step;
         let last = value(count - 1).try_into().map_err(|_| {
@@ -43,10 +44,6 @@ impl<'a, S> Numbered<'a, S> {
         given.insert(identity.name.clone(), last);
         drop(given);
         Ok(Int64Array::from_iter_values((0..count).map(|row| value(row) as i64)))
-    }
-
-    fn given(&self) -> MutexGuard<'_, Marks> {
-        self.given.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

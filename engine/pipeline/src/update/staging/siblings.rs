@@ -6,9 +6,9 @@
 //! makes the batch start over, since that may be a vacuum's fence or an erasure.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crossbeam::channel::{Receiver, Sender, bounded};
+use parking_lot::Mutex;
 
 use super::Staging;
 use super::identity::{Marks, advance};
@@ -45,20 +45,16 @@ impl<'a> Siblings<'a> {
     }
 
     pub fn begin(&self, flow: usize, now: i64) {
-        self.began().insert(flow, now);
+        self.began.lock().insert(flow, now);
     }
 
     pub fn end(&self, flow: usize) {
-        self.began().remove(&flow);
+        self.began.lock().remove(&flow);
     }
 
     /// Since when files may have been written that are still to be committed.
     pub fn running_since(&self) -> Option<i64> {
-        self.began().values().min().copied()
-    }
-
-    fn began(&self) -> MutexGuard<'_, BTreeMap<usize, i64>> {
-        self.began.lock().unwrap_or_else(PoisonError::into_inner)
+        self.began.lock().values().min().copied()
     }
 }
 

@@ -8,16 +8,19 @@ use deltaic_vector::Context;
 
 use super::{Staging, counts_of};
 use crate::RowCounter;
-use crate::plan::ViewPlan;
+use crate::plan::{ViewPlan, World};
 use crate::progress::{ViewProgress, files_digest, metric};
 use crate::update::reads::Reads;
 use crate::update::table::Stop;
 use crate::views::{Cause, Choice};
 
 impl<'a> Staging<'a> {
-    pub fn choose_refresh(&self, view: &'a ViewPlan) -> Result<Choice<'a>, Stop> {
+    pub fn choose_refresh<'c>(&self, world: World<'c>, view: &'c ViewPlan) -> Result<Choice<'c>, Stop>
+    where
+        'a: 'c,
+    {
         let plans = (&self.plan.flows[0], view);
-        Ok(Choice::new(self.world, self.dataset, plans, &self.progress, &self.transaction.files())?)
+        Ok(Choice::new(world, self.dataset, plans, &self.progress, &self.transaction.files())?)
     }
 
     /// Gives a cause, and is of no more use, if the view must be recomputed after all.

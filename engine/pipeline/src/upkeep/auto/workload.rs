@@ -7,15 +7,16 @@ use std::collections::BTreeMap;
 
 use deltaic_exec::layout::Spread;
 use deltaic_sql::plan::{Lookup, Query};
+use deltaic_storage::envelope;
+use deltaic_storage::store::Store;
 use serde::{Deserialize, Serialize};
 
 use super::choice::Demand;
 use super::is_automatic;
 use crate::definition::Dataset;
-use crate::plan::{InputKind, Inputs, TablePlan, World};
+use crate::plan::{Input, Inputs, TablePlan, World};
 use crate::tables::StoredTable;
 
-const HINT: &str = "workload";
 const RECENT_QUERIES: usize = 100;
 const RECENT_DAYS: i64 = 30;
 const DAY_MICROS: i64 = 86_400_000_000;
@@ -73,7 +74,7 @@ fn note(
 ) {
     let mut by_table: BTreeMap<&str, (_, Vec<_>)> = BTreeMap::new();
     for (scan, lookups) in query.plan.lookups() {
-        let Some(InputKind::Table { root, .. }) = inputs.get(&scan.source).map(|input| &input.kind) else { continue };
+        let Some(root) = inputs.get(&scan.source).and_then(Input::table_root) else { continue };
         let Some(table) = tables.get(root).ok().flatten().filter(|table| is_automatic(table)) else { continue };
         let is_in_storage = std::path::Path::new(root).starts_with(&project.layout.storage);
         if !is_in_storage || project.layout.is_read_only(root) || !project.may_write(&table) {
@@ -96,7 +97,8 @@ fn note(
 
 impl Workload {
     pub fn read(table: &StoredTable) -> Self {
-        let mut workload: Self = table.snapshot.table().read_hint(HINT).unwrap_or_default();
+        let (store, path) = place(table);
+        let mut workload: Self = envelope::read(store, &path).unwrap_or_default();
         let is_recent = |reading: &Reading| reading.day >= today(table) - RECENT_DAYS;
         workload.queries.retain(is_recent);
         workload.flows.retain(|_, readings| readings.iter().all(is_recent));
@@ -104,8 +106,9 @@ impl Workload {
     }
 
     pub fn write(&self, table: &StoredTable) {
+        let (store, path) = place(table);
         // Whoever queries a table need not be allowed to write it.
-        _ = table.snapshot.table().write_hint(HINT, self);
+        _ = envelope::replace(store, &path, self);
     }
 
     pub fn demands(&self) -> Vec<Demand> {
@@ -135,6 +138,12 @@ impl From<Lookup> for Use {
             Lookup::Join => Self::Join,
         }
     }
+}
+
+/// No commit names the file, so it may be stale or gone.
+fn place(table: &StoredTable) -> (&dyn Store, String) {
+    let table = table.snapshot.table();
+    (&*table.environment().store, format!("{}/_deltaic/workload.json", table.root()))
 }
 
 fn today(table: &StoredTable) -> i64 {

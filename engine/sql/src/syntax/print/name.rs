@@ -3,6 +3,7 @@
 use std::fmt::{Display, Formatter, Result, from_fn};
 
 use deltaic_vector::DataType;
+use deltaic_vector::text::backquoted;
 
 use super::{commas, separated};
 use crate::syntax::keywords::is_keyword;
@@ -24,11 +25,7 @@ impl Display for Name {
 /// In backquotes, if it could be read as anything else.
 fn identifier(text: &str) -> impl Display {
     let is_word = text.starts_with(|first: char| !first.is_ascii_digit()) && text.chars().all(is_word_char);
-    from_fn(
-        move |f| {
-            if is_word && !is_keyword(text) { f.write_str(text) } else { write!(f, "`{}`", text.replace('`', "``")) }
-        },
-    )
+    from_fn(move |f| if is_word && !is_keyword(text) { f.write_str(text) } else { f.write_str(&backquoted(text)) })
 }
 
 impl Display for Type {

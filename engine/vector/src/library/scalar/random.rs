@@ -1,8 +1,8 @@
 //! Random values, a new one for each row.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, PoisonError};
 
+use parking_lot::Mutex;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::hashes::Murmur3;
@@ -48,7 +48,7 @@ fn bind(site: &Site, draw: fn(&mut Generator) -> f64) -> Result<Kernel> {
     // All batches draw from the one sequence, in the order in which they come.
     let generator = Mutex::new(Generator::new(site.integer(0).unwrap_or(0)));
     let body = move |args: &Args| {
-        let mut generator = generator.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut generator = generator.lock();
         args.map_rows(None, |_| draw(&mut generator))
     };
     Ok(Kernel::new([BIGINT], DOUBLE, body).draws())
