@@ -5,6 +5,7 @@
 mod arguments;
 mod console;
 mod graph;
+mod heap;
 mod init;
 mod inspect;
 mod prompt;
@@ -27,9 +28,6 @@ use deltaic_pipeline::{Error, Problem};
 
 use crate::arguments::{Arguments, Command, Layout, Run};
 use crate::console::Console;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const FAILED: u8 = 1;
 const REFUSED: u8 = 2;
@@ -61,6 +59,7 @@ fn main() -> ExitCode {
 }
 
 fn run(arguments: Run, console: &Console) -> Result<ExitCode, Error> {
+    heap::start_with_small_pages();
     let refresh = arguments.refresh();
     let project = arguments.open(console)?;
     if arguments.continuous || project.is_continuous() && !arguments.triggered {

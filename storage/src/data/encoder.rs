@@ -6,15 +6,16 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrayRef, RecordBatch};
 use arrow_schema::{DataType, Field, Schema};
+use bytes::Bytes;
 use parquet::arrow::ArrowSchemaConverter;
-use parquet::arrow::arrow_writer::{ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
+use parquet::arrow::arrow_writer::{ArrowColumnChunk, ArrowColumnWriter, ArrowRowGroupWriterFactory, compute_leaves};
 use parquet::basic::{Compression, ZstdLevel};
 use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::RowGroupMetaData;
 use parquet::file::properties::{WriterProperties, WriterVersion};
 use parquet::file::statistics::{Statistics, ValueStatistics};
-use parquet::file::writer::{SerializedFileWriter, SerializedRowGroupWriter};
+use parquet::file::writer::SerializedFileWriter;
 use rayon::prelude::*;
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -48,6 +49,12 @@ enum Column {
     Strings(Box<StringColumn>),
     /// One writer a leaf.
     Other(Vec<ArrowColumnWriter>),
+}
+
+/// A column's compressed pages, with the footer's entries for them.
+enum Closed {
+    Strings(Bytes, Box<ColumnCloseResult>),
+    Other(Vec<ArrowColumnChunk>),
 }
 
 pub(super) fn zstd_level() -> Result<ZstdLevel> {
@@ -117,13 +124,23 @@ impl<W: Write + Send> Encoder<W> {
     }
 
     pub fn end_row_group(&mut self) -> Result<()> {
-        if self.columns.is_empty() {
+        let columns = std::mem::take(&mut self.columns);
+        self.append_row_group(columns.into_iter().map(Column::close))
+    }
+
+    fn append_row_group(&mut self, columns: impl ExactSizeIterator<Item = Result<Closed>>) -> Result<()> {
+        if columns.len() == 0 {
             return Ok(());
         }
         (self.open_rows, self.open_bytes) = (0, 0);
         let mut row_group = self.file.next_row_group()?;
-        for column in self.columns.drain(..) {
-            column.close(&mut row_group)?;
+        for column in columns {
+            match column? {
+                Closed::Strings(bytes, entry) => row_group.append_column(&bytes, *entry)?,
+                Closed::Other(leaves) => {
+                    leaves.into_iter().try_for_each(|leaf| leaf.append_to_row_group(&mut row_group))?;
+                }
+            }
         }
         row_group.close().map(drop)
     }
@@ -139,9 +156,10 @@ impl<W: Write + Send> Encoder<W> {
     }
 
     pub fn finish(mut self) -> Result<Written<W>> {
-        // All of a small file is in its last pages, and nothing else is left to do.
+        // All of a small file is in its last pages and dictionaries, and nothing else is left to do.
         if self.open_bytes >= SHARED_END_BYTES && rayon::current_thread_index().is_some() {
-            self.columns.par_iter_mut().try_for_each(Column::end_page)?;
+            let closed = Vec::from_par_iter(self.columns.par_drain(..).with_max_len(1).map(Column::close));
+            self.append_row_group(closed.into_iter())?;
         }
         self.end_row_group()?;
         let row_groups = self.file.flushed_row_groups().to_vec();
@@ -175,21 +193,14 @@ impl Column {
         }
     }
 
-    fn end_page(&mut self) -> Result<()> {
+    fn close(self) -> Result<Closed> {
+        let close_leaf = |writer: ArrowColumnWriter| {
+            let mut leaf = writer.close()?;
+            drop_bounds_that_omit_nan(leaf.close_mut()).map(|()| leaf)
+        };
         match self {
-            Self::Strings(column) => column.end_page(),
-            Self::Other(_) => Ok(()),
-        }
-    }
-
-    fn close<W: Write + Send>(self, row_group: &mut SerializedRowGroupWriter<W>) -> Result<()> {
-        match self {
-            Self::Strings(column) => column.close(row_group),
-            Self::Other(writers) => writers.into_iter().try_for_each(|writer| {
-                let mut chunk = writer.close()?;
-                drop_bounds_that_omit_nan(chunk.close_mut())?;
-                chunk.append_to_row_group(row_group)
-            }),
+            Self::Strings(column) => column.close().map(|(bytes, entry)| Closed::Strings(bytes, entry.into())),
+            Self::Other(writers) => writers.into_iter().map(close_leaf).collect::<Result<_>>().map(Closed::Other),
         }
     }
 }

@@ -1,10 +1,11 @@
-//! A block: about 4 KB of entries in key order, then their CRC-32.
+//! A block: about 2 KB of entries in key order, then their CRC-32.
 //!
 //! An entry is its key's length and its value's length, both LEB128, then the key and the value.
 
 use bytes::Bytes;
 
-pub(super) const BLOCK_BYTES: usize = 4096;
+/// A probe copies and checks a whole block, and a batch reads a shard's whole index. Readers take blocks of any size.
+pub(super) const BLOCK_BYTES: usize = 2048;
 pub(super) const CHECKSUM_BYTES: usize = 4;
 
 pub(super) fn push_entry(block: &mut Vec<u8>, key: &[u8], value: [&[u8]; 2]) {

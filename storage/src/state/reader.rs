@@ -12,9 +12,9 @@ use super::{Run, Shard, StateFolder};
 use crate::{Error, Result};
 
 /// The blocks asked of the store in one call, which bounds a reader's memory.
-const BLOCKS_PER_READ: usize = 64;
+const BLOCKS_PER_READ: usize = 128;
 /// From a disk, a probe takes so few that they are searched in the first-level cache.
-const BLOCKS_IN_CACHE: usize = 4;
+const BLOCKS_IN_CACHE: usize = 8;
 
 /// A keyspace as one manifest names it. Threads may share it.
 pub struct KeyspaceReader {

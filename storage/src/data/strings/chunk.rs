@@ -1,7 +1,5 @@
 //! A column chunk's finished pages, and the footer's entries for them.
 
-use std::io::Write;
-
 use bytes::Bytes;
 use parquet::basic::{Compression, Encoding, EncodingMask, PageType, Type};
 use parquet::column::page::{CompressedPage, Page, PageWriter};
@@ -9,7 +7,7 @@ use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::{ParquetError, Result};
 use parquet::file::metadata::{ColumnChunkMetaData, ColumnIndexBuilder, OffsetIndexBuilder, PageEncodingStats};
 use parquet::file::statistics::{Statistics, ValueStatistics};
-use parquet::file::writer::{SerializedPageWriter, SerializedRowGroupWriter, TrackedWrite};
+use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 use parquet::schema::types::ColumnDescPtr;
 
 use super::bounds::Bounds;
@@ -83,11 +81,7 @@ impl Chunk {
         Ok(())
     }
 
-    pub fn close<W: Write + Send>(
-        self,
-        dictionary: &Dictionary,
-        row_group: &mut SerializedRowGroupWriter<W>,
-    ) -> Result<()> {
+    pub fn close(self, dictionary: &Dictionary) -> Result<(Bytes, ColumnCloseResult)> {
         let dictionary_page = (dictionary.len() > 0).then(|| {
             let (buf, num_values) = (zstd(dictionary.plain(), Search::Everywhere)?, dictionary.len() as u32);
             let page = Page::DictionaryPage { buf, num_values, encoding: Encoding::PLAIN, is_sorted: false };
@@ -124,8 +118,8 @@ impl Chunk {
             .build()?;
         let (column_index, offset_index) = (Some(self.index.build()?), Some(offsets.build()));
         let bytes_written = bytes.len() as u64;
-        row_group.append_column(
-            &bytes,
+        Ok((
+            bytes,
             ColumnCloseResult {
                 bytes_written,
                 rows_written: rows,
@@ -134,7 +128,7 @@ impl Chunk {
                 column_index,
                 offset_index,
             },
-        )
+        ))
     }
 }
 

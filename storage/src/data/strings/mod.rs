@@ -10,14 +10,14 @@ mod compress;
 mod dictionary;
 mod hybrid;
 
-use std::io::Write;
 use std::ops::Range;
 
 use arrow_array::{Array, StringViewArray};
 use arrow_buffer::NullBufferBuilder;
+use bytes::Bytes;
 use parquet::basic::Encoding;
+use parquet::column::writer::ColumnCloseResult;
 use parquet::errors::Result;
-use parquet::file::writer::SerializedRowGroupWriter;
 use parquet::schema::types::ColumnDescPtr;
 
 use bounds::Bounds;
@@ -135,7 +135,7 @@ impl StringColumn {
         }
     }
 
-    pub fn end_page(&mut self) -> Result<()> {
+    fn end_page(&mut self) -> Result<()> {
         let (rows, present) = (self.present.len(), self.present.finish());
         if rows == 0 {
             return Ok(());
@@ -164,9 +164,9 @@ impl StringColumn {
         self.chunk.bytes() + self.dictionary.plain().len() + self.plain.len()
     }
 
-    pub fn close<W: Write + Send>(mut self, row_group: &mut SerializedRowGroupWriter<W>) -> Result<()> {
+    pub fn close(mut self) -> Result<(Bytes, ColumnCloseResult)> {
         self.end_page()?;
-        self.chunk.close(&self.dictionary, row_group)
+        self.chunk.close(&self.dictionary)
     }
 }
 

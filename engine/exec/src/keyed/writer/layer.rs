@@ -159,8 +159,9 @@ impl<'a> Output<'a> {
     }
 
     fn finish(self) -> Result<Written> {
-        let files = self.data.finish()?.into_iter().map(|file| (self.numbers[&file.path], file)).collect();
-        Ok(Written { files, entries: self.entries.finish()?, retired: self.retired, updated: self.updated })
+        let (files, entries) = rayon::join(|| self.data.finish(), || self.entries.finish());
+        let files = files?.into_iter().map(|file| (self.numbers[&file.path], file)).collect();
+        Ok(Written { files, entries: entries?, retired: self.retired, updated: self.updated })
     }
 }
 
