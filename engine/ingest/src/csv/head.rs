@@ -212,7 +212,7 @@ impl Start<'_, '_> {
         let parted = self.peek()?;
         let all_fit = |count| parted.iter().all(|record| Width::exactly(count).fits(&record.cells));
         let count = parted.first().map_or(0, |first| first.cells.filled());
-        if has_header && parted.len() > 1 && count > by_comma.len() && all_fit(count) {
+        if has_header && parted.len() > 1 && count >= by_comma.len() && all_fit(count) {
             return Err(self.either(",", other));
         }
         let only_other_fits = |columns| columns > 1 && all_fit(columns) && !Width::exactly(columns).fits(&by_comma);
