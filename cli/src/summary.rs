@@ -26,7 +26,11 @@ pub fn of(report: &UpdateReport) -> String {
         let late = counted(flow.rows_late, "late row");
         text += &format!("{} dropped {late}, behind its watermark or with no event time.\n", printable(&flow.flow));
     }
-    let verdict = if report.succeeded() { "completed in" } else { "failed after" };
+    let verdict = match report.succeeded() {
+        true if report.flows.iter().any(|flow| flow.status == FlowStatus::Stopped) => "stopped after",
+        true => "completed in",
+        false => "failed after",
+    };
     format!("{text}The update {verdict} {}.\n", duration(report.elapsed))
 }
 

@@ -65,6 +65,10 @@ impl Listing {
         Ok(files)
     }
 
+    pub fn has_place(&self, store: &dyn Store) -> Result<bool> {
+        Ok(self.globs.is_empty() && store.walk(&self.root, &|_| false)?.is_some())
+    }
+
     /// Empty for the root itself.
     pub fn below_root<'a>(&self, path: &'a str) -> &'a str {
         path.strip_prefix(&self.root).unwrap_or(path).trim_start_matches('/')

@@ -42,9 +42,7 @@ impl FileSource {
         settings: &Settings,
         conf: &BTreeMap<String, String>,
     ) -> Result<(Self, Vec<Diagnostic>), Diagnostic> {
-        // Only the settings that it goes by. Others may hold credentials.
-        let conf = conf.get_key_value(RESCUE_FILE_PATH).map(|(key, value)| (key.clone(), value.clone()));
-        let conf = BTreeMap::from_iter(conf);
+        let conf = Self::own_part_of(conf);
         let (options, warnings) = Options::read(read, settings, &conf)?;
         let listing = Listing::new(read, absolute_path, &options.filter)?.into();
         let written = Written {
@@ -56,6 +54,11 @@ impl FileSource {
         Ok((Self { options: options.into(), listing, surveyor: None, written: written.into() }, warnings))
     }
 
+    /// The settings that a source goes by. Others may hold credentials, or change with every run.
+    pub fn own_part_of(conf: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+        conf.get_key_value(RESCUE_FILE_PATH).map(|(key, value)| (key.clone(), value.clone())).into_iter().collect()
+    }
+
     /// Inference then has `surveyor` read the files.
     pub fn surveyed_by(self, surveyor: Option<Arc<dyn Surveyor>>) -> Self {
         Self { surveyor, ..self }
@@ -64,6 +67,11 @@ impl FileSource {
     /// The files that are there now, by time and then path, less the hidden, the unfinished and the empty.
     pub fn list(&self, store: &dyn Store) -> Result<Vec<FileInfo>> {
         self.listing.list(store)
+    }
+
+    /// Whether the path names a folder or a file that is there, even an empty one. A glob names none.
+    pub fn has_place(&self, store: &dyn Store) -> Result<bool> {
+        self.listing.has_place(store)
     }
 
     /// The folder before any wildcard, without a final `/`. If the path names one file, that file.

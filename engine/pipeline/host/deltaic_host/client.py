@@ -251,7 +251,20 @@ def _take_avro(name: str) -> None:
     setattr(avro, name, function)
 
 
+def _keep_seed_of_sample() -> None:
+    """pyspark draws a seed where none is given, and also in place of that of `sample(0.5, seed=1)`."""
+    plain = DataFrame._preapare_args_for_sample
+
+    def arguments(frame: DataFrame, first: Any, second: Any, seed: Any) -> tuple[bool, float, int]:
+        replaces, fraction, _ = plain(frame, first, second, seed)
+        given = second if isinstance(first, float) and second is not None else seed
+        return replaces, fraction, NO_SEED if given is None else int(given)
+
+    DataFrame._preapare_args_for_sample = arguments
+
+
 def _adapt_pyspark() -> None:
+    _keep_seed_of_sample()
     for name in ("from_avro", "to_avro"):
         _take_avro(name)
     for kind in set(_kinds_of(LogicalPlan)) - {Lowered}:

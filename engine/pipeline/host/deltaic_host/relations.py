@@ -5,7 +5,7 @@ import re
 from pyspark.sql.connect.types import proto_schema_to_pyspark_data_type
 
 from . import actions, frames, reads, sql, udfs
-from .expressions import Lowering, Proto, aliases, literal, unaliased
+from .expressions import NO_SEED, Lowering, Proto, aliases, literal, unaliased
 from .frames import Sql, Step, by_plan, source
 from .places import Refused, unsupported
 from .sql import commas, quoted, string
@@ -28,8 +28,6 @@ METHODS = {
     "parse": "spark.read.json or csv of a DataFrame",
     "relation_changes": "changes",
 }
-# Spark draws a seed of 63 bits for a sample that is given none.
-GREATEST_GIVEN_SEED = 2**32
 
 
 def lower(relation: Proto) -> Step:
@@ -151,7 +149,7 @@ class Relations(Lowering):
     def on_sample(self, sample: Proto) -> Step:
         if sample.with_replacement or sample.deterministic_order:
             raise unsupported("a sample with replacement" if sample.with_replacement else "`randomSplit`")
-        seed = sample.seed if abs(sample.seed) <= GREATEST_GIVEN_SEED else ""
+        seed = "" if sample.seed == NO_SEED else sample.seed
         return Step({"filter": Sql(f"rand({seed}) < {sample.upper_bound!r}D")}, [_input(sample)])
 
     def on_subquery_alias(self, alias: Proto) -> Step:

@@ -3,6 +3,7 @@
 mod clauses;
 mod portable;
 mod scope;
+mod unsupported_settings;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;

@@ -8,6 +8,7 @@ use deltaic_sql::{Diagnostic, Span};
 use deltaic_vector::{Settings, TimeZone, parse_duration};
 
 use super::portable::PORTABLE;
+use super::unsupported_settings::{self, OVERWRITE_MODE};
 use crate::names::Namespace;
 use crate::spec::{near_miss, why_no_location};
 use crate::{Error, Problem, Project, secrets, spark};
@@ -16,16 +17,6 @@ const ANSI: &str = "spark.sql.ansi.enabled";
 const TIME_ZONE: &str = "spark.sql.session.timeZone";
 const PREFER_INCREMENTAL: &str = "deltaic.views.preferIncremental";
 pub(super) const TRIGGER_INTERVAL: &str = "pipelines.trigger.interval";
-/// Settings that change Spark's answers and that we lack, by how their keys start.
-const UNSUPPORTED: [&str; 7] = [
-    "spark.sql.legacy.",
-    "spark.sql.caseSensitive",
-    "spark.sql.storeAssignmentPolicy",
-    "spark.sql.timestampType",
-    "spark.sql.mapKeyDedupPolicy",
-    "spark.sql.decimalOperations.",
-    "spark.sql.parser.",
-];
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Scope {
@@ -59,6 +50,12 @@ impl Scope {
         let is_setting = |key: &str| [ANSI, TIME_ZONE].iter().any(|setting| setting.eq_ignore_ascii_case(key));
         let is_named = |key: &str| [format!(":{key}"), format!(":`{key}`")].iter().any(|it| statement.contains(it));
         self.conf.clone().into_iter().filter(|(key, _)| is_setting(key) || is_named(key)).collect()
+    }
+
+    /// Whether `INSERT OVERWRITE` is to spare the partitions that it writes no row to.
+    pub fn overwrites_by_partition(&self) -> bool {
+        let is_dynamic = |mode: &str| unquoted(mode).eq_ignore_ascii_case("dynamic");
+        self.conf.iter().any(|(key, mode)| key.eq_ignore_ascii_case(OVERWRITE_MODE) && is_dynamic(mode))
     }
 
     /// The settings that are fit to be logged. Others, such as `spark.hadoop.*`, often hold credentials.
@@ -100,7 +97,7 @@ impl Scope {
     /// Gives a warning, or the reason for a refusal.
     fn set(&mut self, key: &str, value: &str) -> Result<Option<String>, String> {
         self.conf.insert(key.to_owned(), value.to_owned());
-        let plain = value.trim().trim_matches(['\'', '"']);
+        let plain = unquoted(value);
         let flag = || plain.to_lowercase().parse().map_err(|_| format!("{key} is `true` or `false`, not `{plain}`"));
         if key.eq_ignore_ascii_case(ANSI) {
             self.settings.ansi = flag()?;
@@ -113,10 +110,7 @@ impl Scope {
                 TimeZone::parse(plain).ok_or_else(|| format!("{TIME_ZONE}: there is no time zone `{plain}`"))?;
         } else if key.eq_ignore_ascii_case(TRIGGER_INTERVAL) {
             self.trigger_interval = Some(trigger_interval(plain)?);
-        } else if UNSUPPORTED
-            .iter()
-            .any(|start| key.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start)))
-        {
+        } else if unsupported_settings::would_differ(key, plain) {
             return Ok(Some(format!("the setting {key} is not supported; Spark's default applies")));
         } else if key.eq_ignore_ascii_case(spark::ENGINE_PROPERTY) {
             return Ok(Some(format!("{key} is ignored here: it is a table's property, and --engine chooses for all")));
@@ -127,6 +121,10 @@ impl Scope {
         }
         Ok(None)
     }
+}
+
+fn unquoted(value: &str) -> &str {
+    value.trim().trim_matches(['\'', '"'])
 }
 
 pub(super) fn trigger_interval(text: &str) -> Result<Duration, String> {

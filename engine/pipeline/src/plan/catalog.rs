@@ -425,7 +425,9 @@ impl Catalog for FlowCatalog<'_, '_> {
 
     fn files(&mut self, read: &deltaic_sql::FileRead) -> Result<Relation, Diagnostic> {
         let options: Vec<_> = read.options.iter().map(|option| (&option.name, &option.value)).collect();
-        let spelling = format!("{:?}", (read.function, &read.path, read.streaming, options, &self.scope.conf));
+        let Scope { settings, conf, .. } = &*self.scope;
+        let settings = (settings.ansi, settings.time_zone.name(), FileSource::own_part_of(conf));
+        let spelling = format!("{:?}", (read.function, &read.path, read.streaming, options, settings));
         if !self.by_spelling.contains_key(&spelling) {
             let input = self.open_files(read, &spelling)?;
             self.note(Obstacle::Files(input.name.clone()), read.at);

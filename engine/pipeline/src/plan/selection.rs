@@ -195,6 +195,7 @@ impl Selection {
 
 fn is_protected(table: &str) -> Problem {
     Problem::new(format!("`{table}` cannot be fully refreshed: its property pipelines.reset.allowed is false"))
+        .with_help("if its sources still hold all its rows, take that property out for one run")
 }
 
 fn find_table(name: &str, definitions: &Definitions) -> Result<DatasetId, Problem> {

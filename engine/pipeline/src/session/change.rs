@@ -103,6 +103,11 @@ impl Session<'_> {
             "a materialized view always equals its query; change the tables that it reads"
         } else if progress()?.filled.values().any(would_go_unfilled) {
             "only its flows fill this table's default, generated and identity columns; add the rows with a flow"
+        } else if matches!(change.kind, ChangeKind::Insert { overwrite: true, .. })
+            && self.scope.overwrites_by_partition()
+            && !table.snapshot.partition_columns().is_empty()
+        {
+            "a dynamic partitionOverwriteMode is not supported; delete the rows of those partitions, and then insert"
         } else {
             return Ok(());
         };

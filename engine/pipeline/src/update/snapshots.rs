@@ -4,7 +4,7 @@ use super::batches::{FlowBatch, Pending};
 use super::reads::Read;
 use crate::Problem;
 use crate::definition::{Flow, Snapshots};
-use crate::plan::{FlowPlan, SnapshotPlan, World};
+use crate::plan::{FlowPlan, Input, InputKind, SnapshotPlan, World};
 use crate::progress::{FlowProgress, SnapshotProgress, digest};
 use crate::views::position;
 
@@ -31,7 +31,20 @@ pub(super) fn pending(
     if last.is_some_and(|last| is_done || seen.is_some() && last.seen == seen) {
         return Ok(nothing);
     }
+    if last.is_some() && world.project.stand_ins.is_none() {
+        plan.inputs.values().try_for_each(|input| check_found(world, input))?;
+    }
     let reads = plan.inputs.iter().map(|(&source, input)| Ok((source, Read::whole(world, input)?)));
     let (reads, snapshot) = (reads.collect::<Result<_, Problem>>()?, Some(SnapshotProgress { version, seen }));
     Ok(Pending { batches: vec![FlowBatch { reads, snapshot, ..FlowBatch::default() }], ..nothing })
+}
+
+/// With a schema, a missing path reads as no rows. Taken for a snapshot, that would delete every key.
+fn check_found(world: World, input: &Input) -> Result<(), Problem> {
+    let InputKind::Files { read, .. } = &input.kind else { return Ok(()) };
+    if !world.listings.files(read)?.is_empty() || read.source.has_place(&*world.project.environment.store)? {
+        return Ok(());
+    }
+    let problem = Problem::new(format!("the snapshot reads {}, which is not there", input.name));
+    Err(problem.with_class("PATH_NOT_FOUND").with_help("to delete every key, give it a folder that is empty"))
 }
