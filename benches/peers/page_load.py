@@ -14,8 +14,9 @@ from pathlib import Path
 
 from playwright.sync_api import Browser, Page, sync_playwright
 
+from bench import Failure
 from options import at_least, parser_of
-from projects import CHAIN, CHAIN_TABLES, Failure, Project
+from projects import CHAIN, CHAIN_TABLES, Project
 
 DATASETS = 500
 EVENTS = 1_000_000
