@@ -34,6 +34,7 @@ const REFUSED: u8 = 2;
 
 fn main() -> ExitCode {
     let (arguments, console) = (Arguments::parse(), Console::new());
+    heap::allow_huge_pages();
     let outcome = match arguments.command {
         Command::Init(arguments) => init::run(&arguments),
         Command::Status(arguments) => status::run(arguments, &console),

@@ -45,5 +45,5 @@ pub(crate) use operators::append::check_not_null;
 pub use operators::expect::{ExpectationCounts, Quality};
 pub use pipeline::{Batches, Morsels, Sink};
 pub use profile::Profile;
-pub use scan::{TableScan, change_statistics, hidden_columns, table_statistics};
+pub use scan::{ChangeSide, CopiedRows, TableScan, change_statistics, hidden_columns, table_statistics};
 pub use stream::{Holding, Stream, StreamBatch, StreamOutcome, StreamPosition};

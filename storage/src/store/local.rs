@@ -27,7 +27,7 @@ use crate::{Error, Result};
 const MOST_SYNC_THREADS: usize = 16;
 const MOST_LOCK_TRIES: usize = 1000;
 /// A file is sent to the disk each time that it has doubled, by no less and no more than this.
-const EARLY_SYNC_BYTES: (usize, usize) = (1 << 20, 8 << 20);
+const EARLY_SYNC_BYTES: (usize, usize) = (2 << 20, 8 << 20);
 /// The Parquet writer hands over 8 KB at a time, and the page cache takes large pieces for much less.
 const WRITE_BYTES: usize = 256 << 10;
 

@@ -55,7 +55,8 @@ impl RecentKeys {
 
     fn look_up<const W: usize>(&mut self, keys: &Batch, resolve: Resolve) -> Result<Vec<u32>> {
         if self.numbers.is_empty() {
-            (self.numbers, self.words) = (vec![EMPTY; SLOTS], vec![0; SLOTS * W]);
+            // Zeroed pages that are read before they are written fault twice, and the second fault stops every core.
+            (self.numbers, self.words) = (vec![EMPTY; SLOTS], vec![u64::MAX; SLOTS * W]);
         }
         self.rows.resize(self.rows.len().max(keys.rows() * W), 0);
         let rows = &mut self.rows.as_chunks_mut::<W>().0[..keys.rows()];

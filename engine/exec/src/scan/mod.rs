@@ -1,5 +1,7 @@
 //! Reading the data files of a Delta table.
 
+mod copies;
+mod diff;
 mod hidden;
 mod late;
 mod skipping;
@@ -16,6 +18,7 @@ use deltaic_vector::{BATCH_ROWS, Batch, Scalar};
 use parking_lot::Mutex;
 
 use crate::{Batches, Morsels, Result};
+pub use copies::{ChangeSide, CopiedRows};
 use hidden::hidden_column;
 pub use hidden::hidden_columns;
 pub(crate) use hidden::split_row_id;
@@ -34,6 +37,7 @@ pub struct TableScan {
     columns: Vec<usize>,
     tests: Vec<Test>,
     late: Option<LateColumns>,
+    copies: Option<(Arc<CopiedRows>, ChangeSide)>,
     /// Made by the first morsel, when no more files can be ruled out.
     opener: OnceLock<Opener>,
 }
@@ -78,10 +82,16 @@ impl TableScan {
             columns,
             tests: Vec::new(),
             late: LateColumns::new(scan).filter(|_| reads_only_stored),
+            copies: None,
             opener: OnceLock::new(),
         };
         table.skip_by(Test::new(scan));
         Ok(table)
+    }
+
+    /// For a scan that was given all of one side of a change.
+    pub fn without(self, copies: Option<(Arc<CopiedRows>, ChangeSide)>) -> Self {
+        Self { copies, ..self }
     }
 
     fn skip_by(&mut self, test: Test) {
@@ -104,6 +114,11 @@ impl TableScan {
         }
         if file.is_remote() {
             self.fetch_ahead(shared, file, row_group);
+        }
+        if let Some((copies, side)) = &self.copies
+            && let Some(others) = copies.others((*side, shared.place, file), row_group, &self.columns)?
+        {
+            return Ok(Box::new(others.into_iter().map(Ok)));
         }
         for test in &self.tests {
             rows = &rows & &test.rows_by_pages(file, row_group, rows.len())?;

@@ -60,7 +60,7 @@ fn sample<'a>(files: impl ExactSizeIterator<Item = &'a AddFile> + Clone) -> Vec<
     files.clone().step_by(step).chain(files.last().filter(|_| step > 1)).collect()
 }
 
-fn bounded_columns(snapshot: &Snapshot) -> impl Iterator<Item = (usize, Option<DataType>)> {
+pub(super) fn bounded_columns(snapshot: &Snapshot) -> impl Iterator<Item = (usize, Option<DataType>)> {
     snapshot.schema().fields().iter().take(BOUNDED_COLUMNS).map(|it| DataType::from_arrow(it.data_type())).enumerate()
 }
 

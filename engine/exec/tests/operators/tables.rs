@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, BinaryViewArray, StructArray};
 use arrow_schema::Schema;
-use deltaic_exec::{Append, Error, Execution, Memory, Morsels, Result, Sources, TableScan};
+use deltaic_exec::{Append, ChangeSide, CopiedRows, Error, Execution, Memory, Morsels, Result, Sources, TableScan};
 use deltaic_sql::plan::{Column, Expr, ExprKind, JoinKind, Plan, Scan};
 use deltaic_storage::Environment;
 use deltaic_storage::delta::{Definition, Manifest, Outcome, Snapshot, Table, Transaction};
@@ -160,4 +160,31 @@ fn a_stored_variant_that_cannot_be_read_fails_the_scan() {
     let execution = Execution::new(&stored, Context::default(), Memory::new(usize::MAX));
     let outcome = execution.collect(&query(Plan::Scan(stored.scan.clone())));
     assert!(matches!(outcome, Err(Error::Value(error)) if error.class == "MALFORMED_VARIANT"));
+}
+
+#[test]
+fn scans_of_a_change_leave_out_what_a_rewrite_copied() {
+    let (old, tables) = (Stored::of_range(300_000), Tables::new(Shape { threads: 1, ..FULL_BATCHES }));
+    let mut transaction = Transaction::on(&old.snapshot).unwrap();
+    transaction.remove_all();
+    let rows = sql("SELECT if(id = 200000, -1, id) FROM range(300000) WHERE id != 299000");
+    let append = Append::new(&transaction);
+    let files = tables.with_execution(usize::MAX, |execution| execution.run(&rows, &append)).unwrap();
+    transaction.add(files);
+    let Outcome::Committed { snapshot, .. } = transaction.commit("WRITE", Manifest::default()).unwrap() else {
+        panic!("nobody else writes");
+    };
+    let changes = snapshot.changes_since(old.snapshot.version()).unwrap();
+    let scanned = |memory| {
+        let copies = Arc::new(CopiedRows::find(&snapshot, &changes, vec![0], &Memory::new(memory)).unwrap());
+        [(&changes.added, ChangeSide::Gained), (&changes.removed, ChangeSide::Lost)].map(|(rows, side)| {
+            let scan = TableScan::of_rows(&snapshot, rows.clone(), &old.scan).unwrap();
+            let scan = scan.without(Some((copies.clone(), side)));
+            let batches = (0..scan.count()).flat_map(|morsel| scan.read(morsel).unwrap());
+            to_rows(&batches.collect::<Result<Vec<_>>>().unwrap()).concat()
+        })
+    };
+    assert_eq!(scanned(usize::MAX), [vec![whole(-1)], vec![whole(200_000), whole(299_000)]]);
+    let [gained, lost] = scanned(0);
+    assert!(gained.len() > 100_000 && lost.len() == gained.len() + 1);
 }

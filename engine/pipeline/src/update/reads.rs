@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use deltaic_exec::{Batches, Error, Morsels, Result, Sources, TableScan};
+use deltaic_exec::{Batches, ChangeSide, CopiedRows, Error, Morsels, Result, Sources, TableScan};
 use deltaic_ingest::{FileScan, FileSchema, FileSource, KafkaBatch, KafkaScan};
 use deltaic_sql::plan::{Scan, SourceId};
 use deltaic_storage::delta::{FileRows, Snapshot};
@@ -54,6 +54,7 @@ pub(crate) fn stored_input(world: World, input: &Input, root: &str) -> Result<Ar
 pub(crate) struct Reads<'a> {
     store: Arc<dyn Store>,
     reads: &'a BTreeMap<SourceId, Read>,
+    copies: BTreeMap<SourceId, (Arc<CopiedRows>, ChangeSide)>,
     /// Counts the rows of streams, or if there is none, all rows.
     rows: RowCounter,
     counts_static_sides: bool,
@@ -71,7 +72,19 @@ impl<'a> Reads<'a> {
         rows: RowCounter,
         has_stream: bool,
     ) -> Self {
-        Self { store, reads, rows, counts_static_sides: !has_stream, file_scans: Mutex::default() }
+        let (copies, file_scans) = Default::default();
+        Self { store, reads, copies, rows, counts_static_sides: !has_stream, file_scans }
+    }
+
+    /// Has the scans of these sides of changes leave out what a rewrite only copied.
+    pub fn without(self, copies: BTreeMap<SourceId, (Arc<CopiedRows>, ChangeSide)>) -> Self {
+        Self { copies, ..self }
+    }
+
+    /// Those copies were read too.
+    pub fn count_copies(&self) {
+        let once_each = self.copies.values().filter(|(_, side)| *side == ChangeSide::Gained);
+        once_each.for_each(|(copies, _)| self.rows.add(copies.cancelled_rows() as usize));
     }
 
     /// What the sources' readers have to say, now that they have read.
@@ -88,7 +101,10 @@ impl Sources for Reads<'_> {
     fn open(&self, scan: &Scan) -> Result<Box<dyn Morsels + '_>> {
         let columns: Vec<_> = scan.columns.iter().map(|(_, position)| *position).collect();
         let morsels: Box<dyn Morsels> = match &self.reads[&scan.source] {
-            Read::Table { snapshot, rows } => Box::new(TableScan::of_rows(snapshot, rows.clone(), scan)?),
+            Read::Table { snapshot, rows } => {
+                let copies = self.copies.get(&scan.source).cloned();
+                Box::new(TableScan::of_rows(snapshot, rows.clone(), scan)?.without(copies))
+            }
             Read::Files { source, schema, files } => {
                 let scan = Arc::new(source.scan(self.store.clone(), schema, files, &columns).map_err(from_ingest)?);
                 self.file_scans.lock().push(scan.clone());

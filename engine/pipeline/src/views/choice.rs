@@ -1,9 +1,9 @@
 //! How a view's next refresh is to run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use deltaic_exec::change_statistics;
+use deltaic_exec::{ChangeSide, CopiedRows, change_statistics};
 use deltaic_sql::incremental::{Leaf, Moved, Program, Since, Technique, View};
 use deltaic_sql::plan::SourceId;
 use deltaic_sql::syntax::RefreshPolicy;
@@ -155,6 +155,21 @@ impl<'a> Choice<'a> {
             Some(Ok((source, Read::Table { snapshot: table.snapshot.clone(), rows: rows.clone() })))
         });
         wholes.chain(parts).collect()
+    }
+
+    /// For the scans of changes, the rows that stand on both sides as far as the view can tell.
+    pub fn copies(&self) -> BTreeMap<SourceId, (Arc<CopiedRows>, ChangeSide)> {
+        let source_of = |leaf| Some(*self.program.as_ref()?.leaves.iter().find(|(_, own)| **own == leaf)?.0);
+        let of_input = |(&of, movement): (&SourceId, &Movement)| {
+            let Movement::Known(table, changes) = movement else { return None };
+            let (gained, lost) = (source_of(Leaf::Gained(of))?, source_of(Leaf::Lost(of))?);
+            let scans = self.view.query().plan.scans().into_iter().filter(|scan| scan.source == of);
+            let columns = BTreeSet::from_iter(scans.flat_map(|scan| &scan.columns).map(|(_, position)| *position));
+            let memory = &self.world.project.memory;
+            let copies = Arc::new(CopiedRows::find(&table.snapshot, changes, Vec::from_iter(columns), memory)?);
+            Some([(gained, (copies.clone(), ChangeSide::Gained)), (lost, (copies, ChangeSide::Lost))])
+        };
+        self.movements.iter().filter_map(of_input).flatten().collect()
     }
 
     /// Where the view stands after the refresh, by the keys of its inputs.

@@ -231,3 +231,30 @@ fn an_expectation_that_only_counts_may_read_the_clock() {
     assert!(refresh(&scratch).is_incremental_refresh);
     assert_eq!(verdict(&scratch), Verdict::Equal);
 }
+
+#[test]
+fn views_follow_a_source_whose_large_file_is_written_anew() {
+    let queries = [
+        TOTALS,
+        "SELECT count(*) AS sales FROM sales",
+        "SELECT shop, max(amount) AS most, count(DISTINCT amount) AS prices FROM sales GROUP BY shop",
+        "SELECT id, amount FROM sales WHERE id > 149000",
+        "SELECT count(*) AS pairs, sum(b.amount) AS total FROM sales a JOIN sales b ON a.id = b.id WHERE a.shop = 'shop 7'",
+    ];
+    let view =
+        |(query, at)| format!("CREATE OR REFRESH MATERIALIZED VIEW v{at} REFRESH POLICY INCREMENTAL AS {query};");
+    let sales = SALES.replacen(") AS", ") TBLPROPERTIES (delta.enableDeletionVectors = false) AS", 1);
+    let scratch = Scratch::new(&sales);
+    scratch.update();
+    scratch.rows("INSERT INTO sales SELECT id, concat('shop ', id % 10), id % 100 FROM range(150000)");
+    scratch.define(&format!("{sales}{}", String::from_iter(queries.iter().zip(0..).map(view))));
+    scratch.update();
+    for change in ["UPDATE sales SET amount = -amount WHERE id % 100 = 99", "DELETE FROM sales WHERE id % 700 = 7"] {
+        scratch.rows(change);
+        scratch.update();
+        for (query, at) in queries.iter().zip(0..) {
+            let rows_of = |query: &str| scratch.rows(&format!("SELECT * FROM ({query}) ORDER BY 1"));
+            assert_eq!(rows_of(&format!("SELECT * FROM v{at}")), rows_of(query), "{query}, after {change}");
+        }
+    }
+}

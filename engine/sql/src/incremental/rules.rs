@@ -10,8 +10,8 @@ use super::Leaf;
 use super::rewriter::{Held, Rewriter, Term, columns_of};
 use crate::plan::{Column, Expectations, Expr, OnViolation, Plan, Query, Scan};
 
-/// A table's change is netted at once up to this size. A larger one is mostly rows that a rewrite has copied, and sums
-/// cancel those for less than it costs to compare them.
+/// A table's change is netted at once up to this size. A larger one is mostly rows that a rewrite has copied. Scans
+/// drop those that kept their order, and sums cancel the rest for less than it costs to sort them.
 const NETTED_ROWS: u64 = 250_000;
 
 /// An operator's rows after and before, and the change between.

@@ -32,7 +32,7 @@ impl<'a> Staging<'a> {
     ) -> Result<Option<Cause>, Stop> {
         let (world, flow, rows_before) = (self.world, &self.plan.flows[0], rows.get());
         let planned = choice.reads()?;
-        let reads = Reads::new(world, &planned, rows.clone(), false);
+        let reads = Reads::new(world, &planned, rows.clone(), false).without(choice.copies());
         let mut state = self.progress.view.take().map(|stored| stored.state).unwrap_or_default();
         let done =
             state.refresh(program, &reads, Context { now: choice.time, ..world.project.context() }, self.draft());
@@ -41,6 +41,7 @@ impl<'a> Staging<'a> {
             Ok(done) => done,
             Err(error) => return setback(choice, &error).map(Some).ok_or_else(|| self.stop_for(error, flow, &planned)),
         };
+        reads.count_copies();
         let metrics = vec![(metric::INPUT_ROWS, rows.get() - rows_before)];
         self.end_refresh((view, choice), (state, done), metrics, reads.warnings()).map(|()| None)
     }
