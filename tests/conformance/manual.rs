@@ -46,7 +46,7 @@ fn commands_run(page: &Path) -> Checked {
     let (copy, examples) = (Scratch::new(), repository().join("examples"));
     let (project, start) = match page.parent().unwrap() {
         folder if folder.starts_with(&examples) => (copy.of(folder), "true"),
-        folder if folder.ends_with("template") => (copy.0.path().join("new"), "deltaic init"),
+        folder if folder.ends_with("template") || folder == repository() => (copy.0.path().join("new"), "deltaic init"),
         _ if ["databricks.md", "production.md"].iter().any(|it| page.ends_with(it)) => {
             (copy.of(&examples.join("medallion")), "true")
         }

@@ -1,8 +1,8 @@
-about: A setting that would change Spark's answer warns, unless it has its default. A dynamic overwrite deletes no partition.
+about: A setting that would change Spark's answer warns, unless it has its default.
 expected_from: contract
 files:
   pipeline.sql: |
-    CREATE OR REFRESH STREAMING TABLE sales PARTITIONED BY (day)
+    CREATE OR REFRESH STREAMING TABLE sales
     AS SELECT day, amount FROM STREAM read_files('${source}', format => 'json');
 steps:
   - write:
@@ -13,9 +13,5 @@ steps:
     never_says: [warning]
   - args: [--conf, spark.sql.groupByOrdinal=false, --conf, spark.databricks.delta.schema.autoMerge.enabled=true]
     says: [spark.sql.groupByOrdinal is not supported, autoMerge.enabled is not supported]
-  - command: sql
-    args: ["SET spark.sql.sources.partitionOverwriteMode = dynamic; INSERT OVERWRITE sales VALUES (2, 21)"]
-    exit: 2
-    says: [a dynamic partitionOverwriteMode is not supported]
     tables:
       sales: {columns: {day: bigint, amount: bigint}, rows: [[1, 10], [2, 20]]}

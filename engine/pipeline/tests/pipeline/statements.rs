@@ -184,3 +184,17 @@ fn dropped_table_goes_with_its_state_and_a_linked_one_keeps_its_files() {
     scratch.update();
     assert_eq!(scratch.rows("SELECT count(*) FROM t"), ["12"]);
 }
+
+#[test]
+fn a_dynamic_overwrite_deletes_no_partition() {
+    let scratch = Scratch::new(
+        "CREATE OR REFRESH STREAMING TABLE sales (day INT, amount INT) PARTITIONED BY (day) AS
+        SELECT * FROM STREAM read_files('landing', format => 'json', schema => 'day INT, amount INT');",
+    );
+    scratch.update();
+    scratch.rows("INSERT INTO sales VALUES (1, 10), (2, 20)");
+    let overwrite = "SET spark.sql.sources.partitionOverwriteMode = dynamic; INSERT OVERWRITE sales VALUES (2, 21)";
+    let refusal = scratch.try_rows(Options::default(), overwrite).unwrap_err().to_string();
+    assert!(refusal.contains("a dynamic partitionOverwriteMode is not supported"), "{refusal}");
+    assert_eq!(scratch.rows("SELECT sum(amount) FROM sales"), ["30"]);
+}

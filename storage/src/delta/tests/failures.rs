@@ -114,5 +114,5 @@ fn hint_that_is_wrong_is_passed_over() {
 fn manifest_of_a_later_format_is_refused() {
     let scratch = Scratch::with_ids(&[], &[0..1, 1..2]);
     fs::write(&scratch.stored("/manifest-")[1], r#"{"format":2}"#).unwrap();
-    assert_fails(scratch.snapshot().manifest(), "manifest format 2");
+    assert_fails(scratch.snapshot().manifest(), "uses format 2");
 }
