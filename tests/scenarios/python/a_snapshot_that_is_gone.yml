@@ -17,6 +17,12 @@ steps:
   - args: [--conf, dump=gone]
     exit: 1
     says: [PATH_NOT_FOUND, the snapshot reads gone]
+  - args: [--conf, dump=gone, --reset-flow, ids]
+    exit: 1
+    says: [PATH_NOT_FOUND]
+  - args: [--conf, dump=gone, --full-refresh, ids]
+    exit: 1
+    says: [PATH_NOT_FOUND]
   - args: [--conf, dump=full/*.json]
     exit: 1
     says: [PATH_NOT_FOUND]

@@ -5,7 +5,7 @@
 //! and when a scan first comes to it. All scans then go by that outcome, so all see the same change.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
@@ -20,7 +20,7 @@ use super::checked;
 use super::diff::difference;
 use super::skipping::key;
 use super::statistics::bounded_columns;
-use crate::{Batches, Memory, Reservation, Result, held};
+use crate::{Batches, Memory, Reservation, Result};
 
 /// A smaller file is not worth opening twice.
 const LEAST_BYTES: u64 = 128 << 10;
@@ -38,6 +38,8 @@ pub struct CopiedRows {
     types: Vec<DataType>,
     /// By the place of each of its files among those of that side.
     pairs: HashMap<(ChangeSide, usize), Arc<FilePair>>,
+    /// The other files of the pairs that were compared last. Opening one reads the whole of its footer.
+    partners: Mutex<VecDeque<((ChangeSide, usize), DataFile)>>,
     memory: Memory,
     reserved: Mutex<Reservation>,
     cancelled_rows: AtomicU64,
@@ -46,9 +48,12 @@ pub struct CopiedRows {
 /// Arrays go by [`ChangeSide`].
 struct FilePair {
     files: [FileRows; 2],
-    /// What is left of each row group that both have. `None` if it is to be read as it is.
-    left: Vec<OnceLock<Option<[Vec<Batch>; 2]>>>,
+    /// Of each row group that both have.
+    left: Vec<Left>,
 }
+
+/// `None` if the row group is to be read as it is.
+type Left = OnceLock<Option<[Vec<Batch>; 2]>>;
 
 /// What a file is recognised by: the lower bounds of its first row group, and the upper bounds of its last.
 struct Outline {
@@ -85,6 +90,7 @@ impl CopiedRows {
             columns,
             types,
             pairs,
+            partners: Mutex::default(),
             memory,
             reserved,
             cancelled_rows: 0.into(),
@@ -109,13 +115,8 @@ impl CopiedRows {
         if left.get().is_none() {
             let mut files = [file.clone(), file.clone()];
             let other = 1 - side as usize;
-            files[other] = self.opener.open_rows(&pair.files[other])?;
-            let [gained, lost] = files.each_ref().map(|file| self.read(file, row_group));
-            let found = difference([gained?, lost?], &self.types)?.filter(|found| self.can_hold(&found.left));
-            let cancelled = found.as_ref().map_or(0, |found| 2 * found.cancelled_pairs as u64);
-            if left.set(found.map(|found| found.left)).is_ok() {
-                self.cancelled_rows.fetch_add(cancelled, Relaxed);
-            }
+            files[other] = self.open_partner((side, place), &pair.files[other])?;
+            self.compare(files, row_group, left)?;
         }
         let place_of = |column| self.columns.iter().position(|own| own == column).expect("it was compared");
         let places = Vec::from_iter(columns.iter().map(place_of));
@@ -123,20 +124,37 @@ impl CopiedRows {
         Ok(left.map(|left| left[side as usize].iter().map(|batch| batch.project(&places)).collect()))
     }
 
-    fn read(&self, file: &DataFile, row_group: usize) -> Result<Batches<'static>> {
-        Ok(Box::new(file.read(row_group, &self.columns, BATCH_ROWS)?.map(|batch| checked(batch?.into()))))
+    fn open_partner(&self, of: (ChangeSide, usize), rows: &FileRows) -> Result<DataFile> {
+        if let Some((_, file)) = self.partners.lock().iter().find(|(own, _)| *own == of) {
+            return Ok(file.clone());
+        }
+        let file = self.opener.open_rows(rows)?;
+        let mut partners = self.partners.lock();
+        partners.truncate(rayon::current_num_threads());
+        partners.push_front((of, file.clone()));
+        Ok(file)
     }
 
-    fn can_hold(&self, left: &[Vec<Batch>; 2]) -> bool {
+    fn compare(&self, files: [DataFile; 2], row_group: usize, outcome: &Left) -> Result<()> {
         // It never spills, so it leaves most of the memory to operators.
         const SHARES: usize = 8;
-        let mut reserved = self.reserved.lock();
-        let bytes = reserved.bytes() + left.iter().flatten().map(held::memory).sum::<usize>();
-        let has_room = self.memory.can_spare(SHARES * bytes);
-        if has_room {
-            reserved.record(bytes);
+        let read = |file: DataFile| -> Result<Batches> {
+            Ok(Box::new(file.read(row_group, &self.columns, BATCH_ROWS)?.map(|batch| checked(batch?.into()))))
+        };
+        let ([gained, lost], mut own) = (files.map(read), self.memory.reserve());
+        let found = difference([gained?, lost?], &self.types, |bytes| {
+            own.record(bytes);
+            self.memory.can_spare(SHARES * (self.reserved.lock().bytes() + bytes))
+        })?;
+        let kept = found.as_ref().map(|found| (2 * found.cancelled_pairs as u64, own.bytes()));
+        if outcome.set(found.map(|found| found.left)).is_ok()
+            && let Some((cancelled_rows, bytes)) = kept
+        {
+            self.cancelled_rows.fetch_add(cancelled_rows, Relaxed);
+            let reserved = &mut *self.reserved.lock();
+            reserved.record(reserved.bytes() + bytes);
         }
-        has_room
+        Ok(())
     }
 }
 

@@ -22,12 +22,24 @@ pub(super) struct Difference {
     pub cancelled_pairs: usize,
 }
 
-/// `None` as soon as it shows that the sequences have too little in common.
-pub(super) fn difference(sequences: [Batches; 2], types: &[DataType]) -> Result<Option<Difference>> {
+/// `None` as soon as it shows that the sequences have too little in common, or that there is no room for the bytes of
+/// what is left.
+pub(super) fn difference(
+    sequences: [Batches; 2],
+    types: &[DataType],
+    mut has_room: impl FnMut(usize) -> bool,
+) -> Result<Option<Difference>> {
     let [mut a, mut b] = sequences.map(|batches| Cursor::new(batches, types));
-    let mut cancelled_pairs = 0;
+    let (mut cancelled_pairs, mut granted) = (0, 0);
     while a.left_rows + b.left_rows <= 2 * BATCH_ROWS + cancelled_pairs / 2 {
-        match [a.fill()?, b.fill()?] {
+        let remaining = [a.fill()?, b.fill()?];
+        if granted < a.left_bytes + b.left_bytes {
+            granted = a.left_bytes + b.left_bytes;
+            if !has_room(granted) {
+                break;
+            }
+        }
+        match remaining {
             [0, 0] => return Ok(Some(Difference { left: [a.finish()?, b.finish()?], cancelled_pairs })),
             [rows, 0] => a.leave(rows),
             [0, rows] => b.leave(rows),
@@ -96,12 +108,14 @@ struct Cursor<'a> {
     unmatched: Vec<u32>,
     left: Vec<Batch>,
     left_rows: usize,
+    left_bytes: usize,
 }
 
 impl<'a> Cursor<'a> {
     fn new(batches: Batches<'a>, types: &'a [DataType]) -> Self {
         let (batch, (columns, unmatched, left)) = (Batch::new(Vec::new(), 0), Default::default());
-        Self { batches: Box::new(batches.fuse()), types, batch, columns, at: 0, unmatched, left, left_rows: 0 }
+        let batches = Box::new(batches.fuse());
+        Self { batches, types, batch, columns, at: 0, unmatched, left, left_rows: 0, left_bytes: 0 }
     }
 
     fn remaining(&self) -> usize {
@@ -112,7 +126,8 @@ impl<'a> Cursor<'a> {
     fn fill(&mut self) -> Result<usize> {
         while self.remaining() == 0 {
             if !self.unmatched.is_empty() {
-                self.left.push(held::compact(&self.batch.take(&std::mem::take(&mut self.unmatched).into())?));
+                let rows = self.batch.take(&std::mem::take(&mut self.unmatched).into())?;
+                self.left_bytes += held::memory(self.left.push_mut(held::compact(&rows)));
             }
             let Some(batch) = self.batches.next().transpose()? else { break };
             self.columns = batch.columns().iter().zip(self.types).map(|(array, of)| Column::new(array, of)).collect();
@@ -238,7 +253,7 @@ mod tests {
     }
 
     fn compare(sides: &[Vec<Batch>; 2]) -> Option<Difference> {
-        difference(sides.clone().map(|side| Box::new(side.into_iter().map(Ok)) as _), &types()).unwrap()
+        difference(sides.clone().map(|side| Box::new(side.into_iter().map(Ok)) as _), &types(), |_| true).unwrap()
     }
 
     fn balances(sides: &[Vec<Batch>; 2]) -> BTreeMap<Vec<u8>, i64> {
@@ -289,6 +304,17 @@ mod tests {
         let new = Vec::from_iter((0..30_000).flat_map(edited));
         let found = compare(&[batches(&old, 4096), batches(&new, 4096)]).unwrap();
         assert_eq!(left_rows(&found), [1500 + 28 * 21, 28 + 29]);
+    }
+
+    #[test]
+    fn it_stops_at_the_batch_for_which_there_is_no_room() {
+        let (old, mut read) = (Vec::from_iter((0..30_000).map(|id| id << 8)), 0);
+        let new = Vec::from_iter(old.iter().map(|row| row | u32::from(row % 1000 == 0)));
+        let [old, new] = [old, new].map(|rows| batches(&rows, 1000).into_iter().map(Ok));
+        assert!(
+            difference([Box::new(old.inspect(|_| read += 1)), Box::new(new)], &types(), |_| false).unwrap().is_none()
+        );
+        assert_eq!(read, 2);
     }
 
     #[test]

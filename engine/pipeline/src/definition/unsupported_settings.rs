@@ -1,6 +1,8 @@
 //! The settings that change Spark's answers, and that we lack.
 
 pub(super) const OVERWRITE_MODE: &str = "spark.sql.sources.partitionOverwriteMode";
+/// Its value is a name, so letter case counts.
+const CORRUPT_COLUMN: &str = "spark.sql.columnNameOfCorruptRecord";
 
 /// By how their keys start.
 const FAMILIES: [&str; 3] = ["spark.sql.legacy.", "spark.sql.decimalOperations.", "spark.sql.parser."];
@@ -15,7 +17,7 @@ const SINGLE: [(&str, &str); 31] = [
     ("spark.sql.caseSensitive", "false"),
     ("spark.sql.charAsVarchar", "false"),
     ("spark.sql.chunkBase64String.enabled", "true"),
-    ("spark.sql.columnNameOfCorruptRecord", "_corrupt_record"),
+    (CORRUPT_COLUMN, "_corrupt_record"),
     ("spark.sql.files.ignoreCorruptFiles", "false"),
     ("spark.sql.files.ignoreMissingFiles", "false"),
     ("spark.sql.files.ignoredPathSegmentRegex", "^[._]"),
@@ -43,6 +45,8 @@ const SINGLE: [(&str, &str); 31] = [
 /// Whether Spark would answer otherwise than we do, with `key` set to `value`.
 pub(super) fn would_differ(key: &str, value: &str) -> bool {
     let starts_with = |start: &&str| key.get(..start.len()).is_some_and(|own| own.eq_ignore_ascii_case(start));
+    let is_default =
+        |own, default: &str| default == value || own != CORRUPT_COLUMN && default.eq_ignore_ascii_case(value);
     FAMILIES.iter().any(starts_with)
-        || SINGLE.iter().any(|(own, default)| own.eq_ignore_ascii_case(key) && !default.eq_ignore_ascii_case(value))
+        || SINGLE.iter().any(|&(own, default)| own.eq_ignore_ascii_case(key) && !is_default(own, default))
 }

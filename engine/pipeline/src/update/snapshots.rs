@@ -31,7 +31,8 @@ pub(super) fn pending(
     if last.is_some_and(|last| is_done || seen.is_some() && last.seen == seen) {
         return Ok(nothing);
     }
-    if last.is_some() && world.project.stand_ins.is_none() {
+    let has_rows = world.tables.get(root)?.is_some_and(|table| !table.snapshot.files().is_empty());
+    if has_rows && world.project.stand_ins.is_none() {
         plan.inputs.values().try_for_each(|input| check_found(world, input))?;
     }
     let reads = plan.inputs.iter().map(|(&source, input)| Ok((source, Read::whole(world, input)?)));
