@@ -139,7 +139,9 @@ impl CopiedRows {
         // It never spills, so it leaves most of the memory to operators.
         const SHARES: usize = 8;
         let read = |file: DataFile| -> Result<Batches> {
-            Ok(Box::new(file.read(row_group, &self.columns, BATCH_ROWS)?.map(|batch| checked(batch?.into()))))
+            let batches = file.read(row_group, &self.columns, BATCH_ROWS)?.map(|batch| checked(batch?.into()));
+            // Once another worker has set the outcome, what this one finds is thrown away.
+            Ok(Box::new(batches.take_while(|_| outcome.get().is_none())))
         };
         let ([gained, lost], mut own) = (files.map(read), self.memory.reserve());
         let found = difference([gained?, lost?], &self.types, |bytes| {
