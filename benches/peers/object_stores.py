@@ -159,6 +159,7 @@ class Proxy(ThreadingHTTPServer):
     REFUSALS: ClassVar = {
         "throttle": (503, "SlowDown"),
         "deny": (403, "AccessDenied"),
+        "no such key": (404, "NoSuchKey"),
         "conflict": (409, "ConditionalRequestConflict"),
     }
     request_queue_size = 128

@@ -423,10 +423,16 @@ def continuous_run_holds_the_lock_until_it_dies(site: Site) -> None:
 
 
 def a_lock_that_was_deleted_is_lost_and_nothing_else(site: Site) -> None:
-    """Its holder writes it with `If-Match`, to which S3 then answers 404."""
+    """S3 answers the holder's `If-Match` with 404. MinIO may write the object anew, so the proxy gives that answer."""
+    refused: list[Request] = []
 
-    def writes_of_lock() -> int:
-        return sum(request.method == "PUT" and request.path.endswith("/lock") for request in site.proxy.requests)
+    def delete_lock(request: Request) -> str | None:
+        if request.method != "PUT" or not request.path.endswith("/lock"):
+            return None
+        if not refused:
+            site.server.files.delete_file(f"{BUCKET}/{site.key}/storage/pipelines/project/lock")
+        refused.append(request)
+        return "no such key"
 
     def commits() -> int:
         return len(site.server.sizes(f"{site.key}/storage/tables/main/default/copy/_delta_log"))
@@ -435,14 +441,14 @@ def a_lock_that_was_deleted_is_lost_and_nothing_else(site: Site) -> None:
     site.land("1.json", b'{"id": 1}')
     with site.start("run", "--continuous") as child:
         until("the first file is taken", commits)
-        site.server.files.delete_file(f"{BUCKET}/{site.key}/storage/pipelines/project/lock")
-        before = writes_of_lock()
-        until("the lock is written again", lambda: writes_of_lock() > before)
+        site.proxy.mishap = delete_lock
+        until("the lock is written again", lambda: len(refused))
         site.land("2.json", b'{"id": 2}')
         until("the second file is taken", lambda: commits() > 1)
         child.send_signal(signal.SIGTERM)
         expect("status", child.wait(RUN_SECONDS), 0)
-    expect("a lock is left", "project/lock" in site.server.sizes(f"{site.key}/storage/pipelines"), False)
+    expect("writes of the lost lock", len(refused), 1)
+    site.proxy.mishap = lambda _: None
     site.call("run")
     expect("rows", site.sql("SELECT id FROM copy ORDER BY id"), [[1], [2]])
 
