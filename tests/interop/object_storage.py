@@ -399,21 +399,22 @@ dlt.create_auto_cdc_from_snapshot_flow("days", snapshot, ["id"])
     expect(message, "read-only" in message, True)
 
 
+def commits_of_copy(site: Site) -> int:
+    return len(site.server.sizes(f"{site.key}/storage/tables/main/default/copy/_delta_log"))
+
+
 def continuous_run_holds_the_lock_until_it_dies(site: Site) -> None:
     def state() -> str:
         return "".join(update["state"] for update in json.loads(site.call("status", "--format", "json"))["updates"])
 
-    def commits() -> int:
-        return len(site.server.sizes(f"{site.key}/storage/tables/main/default/copy/_delta_log"))
-
     site.define(COPY)
     site.land("1.json", b'{"id": 1}')
     with site.start("run", "--continuous") as child:
-        until("the first file is taken", commits)
+        until("the first file is taken", lambda: commits_of_copy(site))
         site.land("2.json", b'{"id": 2}')
         site.refuses("PIPELINE_ALREADY_RUNNING")
         site.refuses("PIPELINE_ALREADY_RUNNING", XDG_CACHE_HOME=str(site.root / "another machine"))
-        until("the second file is taken", lambda: commits() > 1)
+        until("the second file is taken", lambda: commits_of_copy(site) > 1)
         expect("state", state(), "RUNNING")
         child.send_signal(signal.SIGKILL)
     expect("state", state(), "DEAD")
@@ -434,17 +435,14 @@ def a_lock_that_was_deleted_is_lost_and_nothing_else(site: Site) -> None:
         refused.append(request)
         return "no such key"
 
-    def commits() -> int:
-        return len(site.server.sizes(f"{site.key}/storage/tables/main/default/copy/_delta_log"))
-
     site.define(COPY)
     site.land("1.json", b'{"id": 1}')
     with site.start("run", "--continuous") as child:
-        until("the first file is taken", commits)
+        until("the first file is taken", lambda: commits_of_copy(site))
         site.proxy.mishap = delete_lock
         until("the lock is written again", lambda: len(refused))
         site.land("2.json", b'{"id": 2}')
-        until("the second file is taken", lambda: commits() > 1)
+        until("the second file is taken", lambda: commits_of_copy(site) > 1)
         child.send_signal(signal.SIGTERM)
         expect("status", child.wait(RUN_SECONDS), 0)
     expect("writes of the lost lock", len(refused), 1)
